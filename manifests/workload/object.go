@@ -1,0 +1,85 @@
+package workload
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// An Object is a Kubernetes object, rendered from Git or read from a cluster. It is not validated, and may hold a
+// ${VARIABLE} where the API wants a number, so everything that reads it is lenient.
+type Object map[string]any
+
+// Ref returns the object's namespace, kind and name.
+func (o Object) Ref() Ref {
+	return Ref{Namespace: o.Text("metadata", "namespace"), Kind: o.Text("kind"), Name: o.Text("metadata", "name")}
+}
+
+// Group returns the object's API group, which is empty for the core group.
+func (o Object) Group() string {
+	group, _, found := strings.Cut(o.Text("apiVersion"), "/")
+	if !found {
+		return ""
+	}
+	return group
+}
+
+// Is reports whether the object is of a kind, in any version.
+func (o Object) Is(group, kind string) bool {
+	return o.Text("kind") == kind && o.Group() == group
+}
+
+// Text returns the scalar at a path as text, or "" if there is none.
+func (o Object) Text(path ...string) string {
+	switch value := o.value(path).(type) {
+	case nil, map[string]any, []any:
+		return ""
+	case string:
+		return value
+	default:
+		return fmt.Sprint(value)
+	}
+}
+
+// Map returns the mapping at a path, or nil. It is not a copy.
+func (o Object) Map(path ...string) Object {
+	value, _ := o.value(path).(map[string]any)
+	return value
+}
+
+// List returns the items of the list at a path. An item that is no mapping is nil.
+func (o Object) List(path ...string) []Object {
+	items, _ := o.value(path).([]any)
+	list := make([]Object, len(items))
+	for i, item := range items {
+		list[i], _ = item.(map[string]any)
+	}
+	return list
+}
+
+// PodPath returns the path of the pod's spec in a kind that has a pod template, and nil for any other.
+func (o Object) PodPath() []string {
+	kind := o.Text("kind")
+	if group, ok := kinds[kind]; !ok || group != o.Group() {
+		return nil
+	}
+	if kind == "CronJob" {
+		return []string{"spec", "jobTemplate", "spec", "template", "spec"}
+	}
+	return []string{"spec", "template", "spec"}
+}
+
+func (o Object) value(path []string) any {
+	value, _, _ := unstructured.NestedFieldNoCopy(o, path...)
+	return value
+}
+
+func (o Object) annotations() map[string]string {
+	block := o.Map("metadata", "annotations")
+	annotations := make(map[string]string, len(block))
+	for key := range block {
+		annotations[key] = block.Text(key)
+	}
+	return annotations
+}
