@@ -30,7 +30,9 @@ func (w *Workload) ScaledOn(container string, r Resource) (Autoscaler, bool) {
 }
 
 func (w *Workload) scaleBy(scaler Autoscaler) {
-	known := slices.ContainsFunc(w.Autoscalers, func(other Autoscaler) bool { return other.Ref == scaler.Ref && slices.Equal(other.metrics, scaler.metrics) })
+	known := slices.ContainsFunc(w.Autoscalers, func(other Autoscaler) bool {
+		return other.Ref == scaler.Ref && slices.Equal(other.metrics, scaler.metrics)
+	})
 	if known || !w.Named(scaler.target) {
 		return
 	}
