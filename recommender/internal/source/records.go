@@ -1,0 +1,97 @@
+package source
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+)
+
+// longestLine is far beyond any row of usage.
+const longestLine = 256 << 10
+
+// records reads CSV. It splits a line without quotes itself, which is twice as fast as encoding/csv and is nearly
+// every line of an export, and leaves the others to encoding/csv, on the same buffer.
+type records struct {
+	input     *bufio.Reader
+	quoted    *csv.Reader
+	separator byte
+	fields    []string
+	// line is the number of the line on which the last record began, and next that of the line after it.
+	line, next int
+}
+
+func newRecords(file io.Reader) *records {
+	input := bufio.NewReaderSize(file, longestLine)
+	quoted := csv.NewReader(input)
+	quoted.FieldsPerRecord, quoted.ReuseRecord = -1, true
+	return &records{input: input, quoted: quoted, next: 1}
+}
+
+func (r *records) splitAt(separator byte) {
+	r.separator, r.quoted.Comma, r.quoted.TrimLeadingSpace = separator, rune(separator), separator != '\t'
+}
+
+// peek returns the next line with its end, and leaves it unread.
+func (r *records) peek() ([]byte, error) {
+	r.line = r.next
+	for want := r.input.Buffered(); ; want = max(r.input.Buffered(), want+1) {
+		buffered, err := r.input.Peek(want)
+		if end := bytes.IndexByte(buffered, '\n'); end >= 0 {
+			return buffered[:end+1], nil
+		}
+		switch {
+		case errors.Is(err, io.EOF) && len(buffered) > 0:
+			return buffered, nil
+		case errors.Is(err, bufio.ErrBufferFull):
+			return nil, fmt.Errorf("the line is longer than %d KiB; is this CSV, with lines that end in LF or CRLF?", longestLine>>10)
+		case err != nil:
+			return nil, err
+		}
+	}
+}
+
+// skip passes over the line that peek returned.
+func (r *records) skip(line []byte) {
+	_, _ = r.input.Discard(len(line)) // buffered bytes can always be discarded
+	r.next++
+}
+
+// read returns the fields of the next record, without the spaces around them. They last until the next call.
+func (r *records) read() ([]string, error) {
+	line, err := r.peek()
+	if err != nil {
+		return nil, err
+	}
+	if bytes.IndexByte(line, '"') >= 0 {
+		return r.readQuoted()
+	}
+	rest := string(line)
+	r.skip(line)
+	r.fields = r.fields[:0]
+	for {
+		end := strings.IndexByte(rest, r.separator)
+		if end < 0 {
+			r.fields = append(r.fields, strings.TrimSpace(rest))
+			return r.fields, nil
+		}
+		r.fields, rest = append(r.fields, strings.TrimSpace(rest[:end])), rest[end+1:]
+	}
+}
+
+func (r *records) readQuoted() ([]string, error) {
+	fields, err := r.quoted.Read()
+	// The error's own line number counts only the lines that encoding/csv has seen.
+	if parse, ok := errors.AsType[*csv.ParseError](err); ok {
+		return nil, parse.Err
+	}
+	r.next++
+	for i, field := range fields {
+		r.next += strings.Count(field, "\n")
+		fields[i] = strings.TrimSpace(field)
+	}
+	return fields, err
+}

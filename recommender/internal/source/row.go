@@ -1,0 +1,123 @@
+package source
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+// unusable stands for a value that is empty, negative, infinite or not a number.
+const unusable workload.Amount = -1
+
+// A row is one line of a usage file.
+type row struct {
+	// ref has the kind as the file spells it.
+	ref    workload.ContainerRef
+	pod    string
+	time   time.Time
+	killed bool
+	// amounts is in the order of workload.Resources.
+	amounts [2]workload.Amount
+}
+
+func (h *header) parse(fields []string, into *row) (err error) {
+	if len(fields) < len(h.names) || !blank(fields[len(h.names):]) {
+		return fmt.Errorf("the row has %d fields and the header %d", len(fields), len(h.names))
+	}
+	if into.time, err = h.clock.parse(h.field(fields, timeColumn)); err != nil {
+		return err
+	}
+	for _, c := range [...]column{workloadColumn, containerColumn} {
+		if h.field(fields, c) == "" {
+			return fmt.Errorf("%s is empty", columnNames[c])
+		}
+	}
+	into.ref.Namespace, into.ref.Kind = h.field(fields, namespaceColumn), h.field(fields, kindColumn)
+	into.ref.Name, into.ref.Container = h.field(fields, workloadColumn), h.field(fields, containerColumn)
+	into.pod = h.field(fields, podColumn)
+	for i, c := range [...]column{cpuColumn, memoryColumn} {
+		if into.amounts[i], err = parseAmount(c, h.field(fields, c)); err != nil {
+			return err
+		}
+	}
+	into.killed, err = parseKilled(h.field(fields, killedColumn))
+	return err
+}
+
+func blank(fields []string) bool {
+	return !slices.ContainsFunc(fields, func(field string) bool { return field != "" })
+}
+
+// absent reports whether a field is one of the ways in which exports say that they have no value.
+func absent(field string) bool {
+	switch strings.ToLower(field) {
+	case "", "-", "na", "n/a", "#n/a", "nan", "null", "none":
+		return true
+	}
+	return false
+}
+
+func parseKilled(field string) (bool, error) {
+	if absent(field) {
+		return false, nil
+	}
+	switch strings.ToLower(field) {
+	case "true", "t", "yes", "y":
+		return true, nil
+	case "false", "f", "no", "n":
+		return false, nil
+	}
+	count, err := parseNumber(field)
+	if err != nil {
+		return false, fmt.Errorf("oom_killed %.40q is neither true nor false", field)
+	}
+	return count > 0, nil
+}
+
+// oneGroup could be a fraction or thousands. Nobody uses thousands of cores, but both are possible numbers of bytes.
+var oneGroup = regexp.MustCompile(`^[1-9]\d{0,2}[.,]\d{3}$`)
+
+func parseAmount(c column, field string) (workload.Amount, error) {
+	if c == memoryColumn && len(field) <= len("999,999") && oneGroup.MatchString(field) {
+		return 0, fmt.Errorf("%s %q could be thousands or a fraction; write whole bytes with no separator", columnNames[c], field)
+	}
+	value, err := parseNumber(field)
+	if c == cpuColumn {
+		value *= float64(workload.Core)
+	}
+	switch {
+	case err != nil && !absent(field):
+		return 0, fmt.Errorf("%s %.40q is not a plain number", columnNames[c], field)
+	case err != nil || math.IsNaN(value) || math.IsInf(value, 0) || value < 0:
+		return unusable, nil
+	case value > float64(workload.MaxAmount):
+		return 0, fmt.Errorf("%s %.40q is beyond any machine", columnNames[c], field)
+	}
+	// Round up, but not for the error of a binary fraction.
+	return workload.Amount(math.Ceil(value - 1e-6)), nil
+}
+
+// grouped matches a number with thousands separators, and a fraction after another mark.
+var grouped = regexp.MustCompile(`^(-?[1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+|(?:[ '’\x{a0}\x{202f}]\d{3})+))(?:[.,](\d+))?$`)
+
+// parseNumber also reads numbers as spreadsheets show them. A lone comma is a decimal comma.
+func parseNumber(field string) (float64, error) {
+	if value, err := strconv.ParseFloat(field, 64); err == nil {
+		return value, nil
+	}
+	if value, err := strconv.ParseFloat(strings.Replace(field, ",", ".", 1), 64); err == nil {
+		return value, nil
+	}
+	if parts := grouped.FindStringSubmatch(field); parts != nil {
+		field = groupMarks.Replace(parts[1]) + "." + parts[2]
+	}
+	return strconv.ParseFloat(field, 64)
+}
+
+var groupMarks = strings.NewReplacer(",", "", ".", "", " ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "")

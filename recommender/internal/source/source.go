@@ -1,0 +1,66 @@
+// Package source reads VPA objects and usage history, from files and clusters, into recommendations.
+package source
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// A VPA is a VerticalPodAutoscaler.
+type VPA = vpav1.VerticalPodAutoscaler
+
+// A Result is all that one source says. recommender.Reading describes its fields.
+type Result struct {
+	Recommendations []sizing.Recommendation
+	VPAs            []VPA
+	Skips           []workload.Skip
+	Warnings        []string
+}
+
+func (r *Result) warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (r *Result) sort() {
+	slices.SortFunc(r.Recommendations, func(a, b sizing.Recommendation) int { return a.Compare(b.ContainerRef) })
+	r.Skips = workload.SortSkips(r.Skips)
+	slices.Sort(r.Warnings)
+}
+
+// defaultSpan is the length of a Window that has no Since.
+const defaultSpan = 28 * 24 * time.Hour
+
+// A Window is the time from Since to just before Until. A zero end is left to the source.
+type Window struct {
+	Since, Until time.Time
+}
+
+// Check refuses a window that holds no time.
+func (w Window) Check() error {
+	if !w.Since.IsZero() && !w.Until.IsZero() && !w.Since.Before(w.Until) {
+		return fmt.Errorf("--since (%s) must be before --until (%s)", stamp(w.Since), stamp(w.Until))
+	}
+	return nil
+}
+
+func (w Window) holds(t time.Time) bool {
+	return !t.Before(w.Since) && (w.Until.IsZero() || t.Before(w.Until))
+}
+
+func stamp(t time.Time) string {
+	return t.UTC().Format(time.RFC3339)
+}
+
+// text drops a byte order mark, and decodes the UTF-16 that one announces.
+func text(file io.Reader) io.Reader {
+	return transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+}

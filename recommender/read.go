@@ -1,0 +1,104 @@
+// Package recommender turns usage history, or the status of VPA objects, into recommendations. It knows no Git.
+package recommender
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/internal/source"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// A Source says what to read: one of the files or, with neither, the VPA objects of the cluster.
+type Source struct {
+	// VPAFile holds VPA objects as YAML or JSON, and UsageFile usage history as CSV. The name "-" stands for Stdin.
+	VPAFile, UsageFile string
+	Stdin              io.Reader
+	// Cluster is read only when no file is named.
+	Cluster *rest.Config
+	Filter  workload.Filter
+	// Since and Until bound usage history. Until is exclusive.
+	Since, Until Moment
+	// Now is the time from which an age counts back.
+	Now time.Time
+}
+
+// A Reading is all that a Source says.
+type Reading struct {
+	// Recommendations are sorted and uncapped, one for each container.
+	Recommendations []sizing.Recommendation
+	// VPAs are the objects that were read, for their policies. Each has a TargetRef. A usage file has none.
+	VPAs []vpav1.VerticalPodAutoscaler
+	// Skips name what has too little history. That of a VPA with no recommendation names no container.
+	Skips []workload.Skip
+	// Warnings are for the person who runs snug.
+	Warnings []string
+}
+
+// Read returns what the source says about the workloads that pass its filter.
+func Read(ctx context.Context, s Source) (Reading, error) {
+	window := source.Window{Since: s.Since.at(s.Now), Until: s.Until.at(s.Now)}
+	if err := window.Check(); err != nil {
+		return Reading{}, err
+	}
+	result, err := s.read(ctx, window)
+	if err != nil {
+		return Reading{}, err
+	}
+	if s.UsageFile == "" && window != (source.Window{}) {
+		result.Warnings = append(result.Warnings, "--since and --until have no effect on VPA objects, which hold no history")
+	}
+	return Reading(result), nil
+}
+
+// ListVPAs returns the VPA objects of a cluster, for their policies. A cluster that lacks the CRD has none.
+func ListVPAs(ctx context.Context, cluster *rest.Config, filter workload.Filter) ([]vpav1.VerticalPodAutoscaler, error) {
+	vpas, err := source.ListVPAs(ctx, cluster, filter.Namespace)
+	if errors.Is(err, source.ErrNoCRD) {
+		return nil, nil
+	}
+	return source.Narrow(vpas, filter), err
+}
+
+func (s Source) read(ctx context.Context, window source.Window) (source.Result, error) {
+	switch {
+	case s.VPAFile != "" && s.UsageFile != "":
+		return source.Result{}, errors.New("--vpa and --usage are two sources: give one")
+	case s.UsageFile != "":
+		return s.readFile(s.UsageFile, func(name string, file io.Reader) (source.Result, error) {
+			return source.UsageFile(ctx, name, file, s.Filter, window)
+		})
+	case s.VPAFile != "":
+		return s.readFile(s.VPAFile, func(name string, file io.Reader) (source.Result, error) {
+			return source.VPAFile(name, file, s.Filter)
+		})
+	case s.Cluster != nil:
+		vpas, err := source.ListVPAs(ctx, s.Cluster, s.Filter.Namespace)
+		if err != nil {
+			return source.Result{}, err
+		}
+		return source.Statuses(vpas, s.Filter)
+	default:
+		return source.Result{}, errors.New("nothing to read: give --vpa, --usage or a cluster")
+	}
+}
+
+func (s Source) readFile(path string, read func(name string, file io.Reader) (source.Result, error)) (source.Result, error) {
+	if path == "-" && s.Stdin != nil {
+		return read("standard input", s.Stdin)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return source.Result{}, fmt.Errorf("read recommendations: %w", err)
+	}
+	defer file.Close()
+	return read(path, file)
+}
