@@ -1,0 +1,113 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/transport"
+	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
+	gitssh "github.com/go-git/go-git/v5/plumbing/transport/ssh"
+	sshagent "github.com/xanzy/ssh-agent"
+	"golang.org/x/crypto/ssh"
+)
+
+// Access is how to sign in to a remote.
+type Access struct {
+	Token          func(context.Context) (string, error) // for HTTP; asked before each exchange, and may give none
+	SSHKey         []byte
+	KnownHostsFile string
+}
+
+// method returns the credentials for one exchange, and a function to call after it. go-git drops them when a redirect
+// leaves the repository's origin.
+func (a Access) method(ctx context.Context, address Address) (transport.AuthMethod, func(), error) {
+	if address.Scheme == "ssh" {
+		return a.sshMethod(address)
+	}
+	token, err := a.Token(ctx)
+	if err != nil || token == "" {
+		return nil, func() {}, err
+	}
+	user := "x-access-token" // GitHub Apps need this name; other tokens go with any
+	if token == address.Password {
+		user = cmp.Or(address.user, user)
+	}
+	return &githttp.BasicAuth{Username: user, Password: token}, func() {}, nil
+}
+
+func (a Access) sshMethod(address Address) (transport.AuthMethod, func(), error) {
+	method := &gitssh.PublicKeysCallback{User: cmp.Or(address.user, "git")}
+	var files []string
+	if a.KnownHostsFile != "" {
+		if _, err := os.Stat(a.KnownHostsFile); err != nil {
+			return nil, nil, fmt.Errorf("read the known hosts: %w", err)
+		}
+		files = append(files, a.KnownHostsFile)
+	}
+	hosts, err := gitssh.NewKnownHostsDb(files...)
+	if err != nil {
+		return nil, nil, fmt.Errorf("read the known hosts for %s: %w", address, err)
+	}
+	method.HostKeyCallback = hosts.HostKeyCallback()
+	method.HostKeyAlgorithms = hosts.HostKeyAlgorithms(dialled(address))
+
+	signers, release, err := a.signers()
+	if err != nil {
+		return nil, nil, fmt.Errorf("sign in to %s: %w", address, err)
+	}
+	method.Callback = func() ([]ssh.Signer, error) { return signers, nil }
+	return method, release, nil
+}
+
+// dialled returns the host and port that go-git connects to, which ssh_config can change.
+func dialled(address Address) string {
+	host, port := strings.Trim(address.Host, "[]"), strconv.Itoa(cmp.Or(address.port, gitssh.DefaultPort))
+	if name := gitssh.DefaultSSHConfig.Get(address.Host, "Hostname"); name != "" {
+		host, port = name, cmp.Or(gitssh.DefaultSSHConfig.Get(address.Host, "Port"), port)
+	}
+	return net.JoinHostPort(host, port)
+}
+
+func (a Access) signers() (signers []ssh.Signer, release func(), err error) {
+	release = func() {}
+	if len(a.SSHKey) > 0 {
+		signer, err := ssh.ParsePrivateKey(a.SSHKey)
+		if err != nil {
+			return nil, nil, fmt.Errorf("the SSH key must be a private key without a passphrase: %w", err)
+		}
+		return []ssh.Signer{signer}, release, nil
+	}
+	// As with ssh itself, an agent or a usual key that can't be used is passed over.
+	if agent, conn, err := sshagent.New(); err == nil {
+		signers, _ = agent.Signers()
+		if conn != nil {
+			release = func() { _ = conn.Close() }
+		}
+	}
+	if signers = append(signers, usualKeys()...); len(signers) == 0 {
+		release()
+		return nil, nil, errors.New("found no SSH key: add one to ssh-agent, or use the repository's https URL and a token")
+	}
+	return signers, release, nil
+}
+
+func usualKeys() []ssh.Signer {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return nil
+	}
+	var signers []ssh.Signer
+	for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa"} {
+		if key, err := gitssh.NewPublicKeysFromFile("", filepath.Join(home, ".ssh", name), ""); err == nil {
+			signers = append(signers, key.Signer)
+		}
+	}
+	return signers
+}

@@ -1,0 +1,56 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/format/pktline"
+	"github.com/go-git/go-git/v5/plumbing/transport"
+	"golang.org/x/crypto/ssh/knownhosts"
+)
+
+const tokenSource = "SNUG_TOKEN or --token-file"
+
+// explain turns go-git's errors into ones that name the address and the remedy. It leaves out the server's reply to
+// refused credentials, which may quote them.
+func explain(err error, address Address, signedIn bool) error {
+	if err == nil {
+		return nil
+	}
+	refused := errors.Is(err, transport.ErrAuthenticationRequired)
+	forbidden := errors.Is(err, transport.ErrAuthorizationFailed)
+	switch {
+	case (refused || forbidden) && !signedIn:
+		return fmt.Errorf("%s needs a token, or doesn't exist: give one in %s", address, tokenSource)
+	case refused:
+		return fmt.Errorf("%s refused the token: check the one in %s", address, tokenSource)
+	case forbidden:
+		return fmt.Errorf("%s denied access: the token in %s, or the App, must be allowed to read and write its contents", address, tokenSource)
+	case errors.Is(err, transport.ErrRepositoryNotFound):
+		return fmt.Errorf("found no repository at %s: check the address, and that the token in %s, or the SSH key, may read it", address, tokenSource)
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("%s did not answer in time: check the address and the network", address)
+	case strings.Contains(err.Error(), "ssh: unable to authenticate"): // the ssh package has no type for it
+		return fmt.Errorf("%s refused the SSH key: add its public half to the repository or to an account that may write to it", address)
+	}
+	if key, ok := errors.AsType[*knownhosts.KeyError](err); ok {
+		if len(key.Want) > 0 {
+			return fmt.Errorf("the SSH host key of %s is not the one in %s:%d: find out why before you replace it", address, key.Want[0].Filename, key.Want[0].Line)
+		}
+		return fmt.Errorf("the SSH host key of %s is unknown: check it and add it to known_hosts", address)
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("can't reach %s: %w: check the address and the network", address, request.Err)
+	}
+	if dial, ok := errors.AsType[*net.OpError](err); ok {
+		return fmt.Errorf("can't reach %s: %w: check the address and the network", address, dial)
+	}
+	if errors.Is(err, pktline.ErrInvalidPktLen) {
+		return fmt.Errorf("%s doesn't answer as a Git repository does: use the address that you would clone", address)
+	}
+	return fmt.Errorf("%s: %w", address, err)
+}

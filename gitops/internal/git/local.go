@@ -1,0 +1,96 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-git/go-billy/v5/osfs"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/storage/filesystem"
+	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
+)
+
+// Open reads the wanted branches in place. A push then adds objects and moves one branch, and changes nothing else.
+func (f Folder) Open(wanted Wanted) (*Repository, error) {
+	storage := f.storage()
+	refs, err := references(storage)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", f.Common, err)
+	}
+	if wanted.Base, err = chooseBase(refs, wanted.Base, f.Top); err != nil {
+		return nil, err
+	}
+	r, err := read(storage, f, wanted)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", f.Top, err)
+	}
+	return r, nil
+}
+
+// HasBranch reports whether a branch exists now.
+func (f Folder) HasBranch(name string) bool {
+	_, err := f.storage().Reference(plumbing.NewBranchReferenceName(name))
+	return err == nil
+}
+
+func (f Folder) storage() *filesystem.Storage {
+	files := dotgit.NewRepositoryFilesystem(osfs.New(f.own), osfs.New(f.Common))
+	return filesystem.NewStorageWithOptions(files, cache.NewObjectLRUDefault(), filesystem.Options{AlternatesFS: osfs.New("/")})
+}
+
+// move takes Git's own lock file. go-git's compare-and-set doesn't, and can't see a branch that git gc has packed.
+func (f Folder) move(_ context.Context, branch plumbing.ReferenceName, from, to plumbing.Hash) error {
+	if f.isCheckedOut(branch) {
+		return errors.New("the branch is checked out, and snug changes no work tree: switch to another branch")
+	}
+	file := filepath.Join(f.Common, filepath.FromSlash(branch.String()))
+	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
+		return err
+	}
+	lock, err := os.OpenFile(file+".lock", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%w: %s.lock exists", ErrRaced, file)
+	} else if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(lock, to)
+	if err = errors.Join(err, lock.Close(), f.expect(branch, from)); err == nil {
+		err = os.Rename(lock.Name(), file)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(lock.Name()))
+	}
+	return nil
+}
+
+func (f Folder) expect(branch plumbing.ReferenceName, hash plumbing.Hash) error {
+	var now plumbing.Hash
+	if ref, err := f.storage().Reference(branch); err == nil {
+		now = ref.Hash()
+	} else if !errors.Is(err, plumbing.ErrReferenceNotFound) {
+		return err
+	}
+	if now != hash {
+		return ErrRaced
+	}
+	return nil
+}
+
+func (f Folder) isCheckedOut(branch plumbing.ReferenceName) bool {
+	gitDir := os.DirFS(f.Common)
+	heads, _ := fs.Glob(gitDir, "worktrees/*/HEAD") // fails only for a bad pattern
+	for _, head := range append(heads, "HEAD") {
+		if text, err := fs.ReadFile(gitDir, head); err == nil && strings.TrimSpace(string(text)) == "ref: "+branch.String() {
+			return true
+		}
+	}
+	return false
+}
+
+func (Folder) close() error { return nil }
