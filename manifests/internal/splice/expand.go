@@ -1,0 +1,131 @@
+package splice
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+)
+
+// spareValues is how many values aliases may add to a file beyond one for each of its bytes.
+const spareValues = 250_000
+
+// load parses text and expands its documents.
+func load(text string) (*file, error) {
+	roots, err := decode(text)
+	if err != nil {
+		return nil, err
+	}
+	f := &file{text: text, roots: roots, tree: List()}
+	x := expander{budget: spareValues + len(text), open: map[*yaml.Node]bool{}}
+	for _, root := range roots {
+		f.tree.items = append(f.tree.items, x.expand(root))
+	}
+	return f, x.err
+}
+
+// decode returns the root of each document as it is written.
+func decode(text string) ([]*yaml.Node, error) {
+	var roots []*yaml.Node
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		roots = append(roots, document.Content[0])
+	}
+	if len(roots) == 0 {
+		roots = append(roots, &yaml.Node{Kind: yaml.ScalarNode, Tag: yaml.NodeTagNull})
+	}
+	return roots, nil
+}
+
+// An expander copies nodes into values, following aliases and merge keys. It stops at its first error.
+type expander struct {
+	budget int                 // values left to make
+	open   map[*yaml.Node]bool // the anchors that aliases have led into
+	err    error
+}
+
+// original returns the value that a node of a loaded file had before any edit.
+func original(n *yaml.Node) Value {
+	x := expander{budget: 1 << 30, open: map[*yaml.Node]bool{}}
+	return x.expand(n)
+}
+
+func (x *expander) fail(n *yaml.Node, problem string) {
+	if x.err == nil {
+		x.err = fmt.Errorf("line %d: %s", n.Line, problem)
+	}
+}
+
+func (x *expander) expand(n *yaml.Node) Value {
+	if x.err != nil {
+		return Value{}
+	}
+	x.budget--
+	v := Value{tag: tagOf(n), text: n.Value, style: n.Style, source: n}
+	if len(n.Content) == 0 {
+		v.style &^= yaml.FlowStyle // {} and [] are the only way to be empty, and show no liking for brackets
+	}
+	switch n.Kind {
+	case yaml.AliasNode:
+		return x.follow(n)
+	case yaml.MappingNode:
+		v.kind, v.entries = mapKind, x.entries(n)
+	case yaml.SequenceNode:
+		v.kind, v.items = listKind, make([]Value, len(n.Content))
+		for i, item := range n.Content {
+			v.items[i] = x.expand(item)
+		}
+	}
+	return v
+}
+
+func (x *expander) follow(alias *yaml.Node) Value {
+	if x.open[alias.Alias] {
+		x.fail(alias, "the alias *"+alias.Value+" is part of its own anchor")
+		return Value{}
+	}
+	if x.budget < 0 {
+		x.fail(alias, "aliases such as *"+alias.Value+" expand to too many values")
+	}
+	x.open[alias.Alias] = true
+	defer delete(x.open, alias.Alias)
+	return x.expand(alias.Alias)
+}
+
+// entries expands a map. Its own keys hide merged ones, and the first merged map that has a key gives its value.
+func (x *expander) entries(n *yaml.Node) []Entry {
+	entries := make([]Entry, 0, len(n.Content)/2)
+	var taken map[string]bool
+	for key, value := range pairs(n) {
+		if !isMerge(key) {
+			v := x.expand(value)
+			v.key = resolved(key)
+			entries = append(entries, Entry{v.key.Value, v})
+			continue
+		}
+		if taken != nil {
+			x.fail(key, "a second << in one map is ambiguous: write <<: [*first, *second]")
+		}
+		taken = ownKeys(n)
+		for _, source := range mergeSources(value) {
+			merged := x.expand(source)
+			if merged.kind != mapKind {
+				x.fail(source, "<< can merge only maps")
+			}
+			entries = append(entries, slices.DeleteFunc(slices.Clone(merged.entries), func(e Entry) bool { return taken[e.Key] })...)
+			for _, entry := range merged.entries {
+				taken[entry.Key] = true
+			}
+		}
+	}
+	return entries
+}
