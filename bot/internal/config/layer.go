@@ -1,0 +1,62 @@
+package config
+
+import (
+	"slices"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// A layer is the defaults block or one override. What it doesn't state is nil, or absent from its map.
+type layer struct {
+	match match
+	// disabled and uncontrolled name the line that turns sizing off, and are empty where it is turned on.
+	disabled         *string
+	uncontrolled     map[workload.Resource]string
+	values           *sizing.Values
+	min, max         map[workload.Resource]sizing.Cap
+	minPercent       *int
+	minAmount        workload.Amounts
+	headroom         map[workload.Resource]int
+	maxLimitDecrease *int
+}
+
+func (l layer) apply(to *Sizing) {
+	if floor, ok := l.min[to.Resource]; ok {
+		to.SetMin(floor)
+	}
+	if ceiling, ok := l.max[to.Resource]; ok {
+		to.SetMax(ceiling)
+	}
+	if amount, ok := l.minAmount[to.Resource]; ok {
+		to.MinChange.Amount = amount
+	}
+	if headroom, ok := l.headroom[to.Resource]; ok {
+		to.Headroom = headroom
+	}
+	set(&to.Values, l.values)
+	set(&to.MinChange.Percent, l.minPercent)
+	set(&to.MaxLimitDecrease, l.maxLimitDecrease)
+}
+
+func set[T any](to, stated *T) {
+	if stated != nil {
+		*to = *stated
+	}
+}
+
+// A match holds the globs that choose containers. A part without any matches everything.
+type match struct {
+	namespace, kind, workload, container []string
+}
+
+func (m match) matches(ref workload.ContainerRef) bool {
+	return anyMatches(m.namespace, ref.Namespace) && anyMatches(m.kind, ref.Kind) &&
+		anyMatches(m.workload, ref.Name) && anyMatches(m.container, ref.Container)
+}
+
+func anyMatches(patterns []string, name string) bool {
+	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) })
+}

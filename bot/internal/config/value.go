@@ -1,0 +1,149 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// A value is a YAML node that knows where it stands, so that every error can name the file, the line and the key.
+type value struct {
+	node *yaml.Node
+	file string
+	line int
+	// path is the keys that lead here, joined by dots, and key is the last of them.
+	path, key string
+}
+
+// keys says how to read each key that a mapping may have.
+type keys map[string]func(value) error
+
+func (v value) errorf(format string, args ...any) error {
+	place := fmt.Sprintf("%s:%d", v.file, v.line)
+	if v.path != "" {
+		place += ": " + v.path
+	}
+	return fmt.Errorf("%s: %w", place, fmt.Errorf(format, args...))
+}
+
+// place is for messages that may reach a forge, so it leaves out the folder.
+func (v value) place() string {
+	return fmt.Sprintf("%s, line %d", filepath.Base(v.file), v.line)
+}
+
+// child returns a node within v. The key is empty for an item of a list.
+func (v value) child(key string, node *yaml.Node) value {
+	child := value{node: node, file: v.file, line: node.Line, path: strings.Trim(v.path+"."+key, "."), key: key}
+	if node.Alias != nil {
+		child.node = node.Alias
+	}
+	return child
+}
+
+func (v value) null() bool {
+	return v.node.ShortTag() == "!!null"
+}
+
+// items returns what a list holds. A single value stands for a list of one.
+func (v value) items() []value {
+	if v.null() {
+		return nil
+	}
+	if v.node.Kind != yaml.SequenceNode {
+		return []value{v}
+	}
+	items := make([]value, len(v.node.Content))
+	for i, node := range v.node.Content {
+		items[i] = v.child("", node)
+	}
+	return items
+}
+
+// entries returns what a mapping holds, with what its merge keys add.
+func (v value) entries() []value {
+	if v.node.Kind != yaml.MappingNode {
+		return nil
+	}
+	var entries, merged []value
+	for pair := range slices.Chunk(v.node.Content, 2) {
+		if pair[0].ShortTag() == "!!merge" {
+			for _, source := range v.child("", pair[1]).items() {
+				merged = append(merged, source.entries()...)
+			}
+			continue
+		}
+		entry := v.child(pair[0].Value, pair[1])
+		entry.line = pair[0].Line
+		entries = append(entries, entry)
+	}
+	for _, entry := range merged {
+		if !slices.ContainsFunc(entries, func(other value) bool { return other.key == entry.key }) {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
+// fields reads a mapping. Null stands for an empty one, as when all of its lines are commented out.
+func (v value) fields(known keys) error {
+	names := slices.Sorted(maps.Keys(known))
+	if v.node.Kind != yaml.MappingNode && !v.null() {
+		return v.errorf("want a mapping, with any of the keys %s", strings.Join(names, ", "))
+	}
+	for _, entry := range v.entries() {
+		read, ok := known[entry.key]
+		if !ok {
+			entry.path = v.path
+			return entry.errorf("unknown key %q; %s", entry.key, suggest(entry.key, names))
+		}
+		if err := read(entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v value) text() (string, error) {
+	text := strings.TrimSpace(v.node.Value)
+	switch {
+	case v.node.Kind != yaml.ScalarNode:
+		return "", v.errorf("want a single value")
+	case v.null() || text == "":
+		return "", v.errorf("the value is missing")
+	default:
+		return text, nil
+	}
+}
+
+// into returns a reader that stores what parse makes of a value.
+func into[T any](to *T, parse func(value) (T, error)) func(value) error {
+	return func(v value) (err error) {
+		*to, err = parse(v)
+		return err
+	}
+}
+
+func listOf[T any](parse func(value) (T, error)) func(value) ([]T, error) {
+	return func(v value) ([]T, error) {
+		var list []T
+		for _, item := range v.items() {
+			parsed, err := parse(item)
+			if err != nil {
+				return nil, err
+			}
+			list = append(list, parsed)
+		}
+		return list, nil
+	}
+}
+
+func optional[T any](parse func(value) (T, error)) func(value) (*T, error) {
+	return func(v value) (*T, error) {
+		parsed, err := parse(v)
+		return &parsed, err
+	}
+}

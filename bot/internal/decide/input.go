@@ -1,0 +1,24 @@
+package decide
+
+import (
+	"github.com/snugbot/snug/bot/internal/config"
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// Input is all that a plan is decided from.
+type Input struct {
+	// Workloads is what the repository renders, in their live namespaces.
+	Workloads []*workload.Workload
+	// Recommendations has at most one for a container, under the Ref of its workload.
+	Recommendations []sizing.Recommendation
+	// VPAs may repeat a namespace and name, and then the first counts. One without a namespace fits any.
+	VPAs []*sizing.VPA
+	// Objects is the render. The VPAs among them come after those above.
+	Objects []workload.Object
+	Config  config.Config
+	// Settings lists, for each editable setting, every field that it reaches. A field is in at most one.
+	Settings [][]workload.Field
+	// Unsettable says why a field has no setting. That is reported only if the field has to change.
+	Unsettable map[workload.Field]workload.Skip
+}
