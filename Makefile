@@ -1,13 +1,16 @@
 # The test programs come last: their folder also holds a git and an openssl.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
+# The binary is static, and tests share its build cache.
+export CGO_ENABLED ?= 0
+
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 GOTESTSUM := go run gotest.tools/gotestsum@v1.13.0 --format pkgname
 
 .PHONY: build demo tools test lint bench
 
 build:
-	CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/snug ./cmd/snug
+	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/snug ./cmd/snug
 
 demo: build
 	bin/snug demo

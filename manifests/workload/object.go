@@ -83,3 +83,9 @@ func (o Object) annotations() map[string]string {
 	}
 	return annotations
 }
+
+// HoldsPods reports whether objects of a kind have a pod template.
+func HoldsPods(kind string) bool {
+	_, ok := kinds[kind]
+	return ok
+}

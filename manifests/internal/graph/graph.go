@@ -1,0 +1,139 @@
+// Package graph knows what includes what in a repository, and so which files a root shares with others.
+package graph
+
+import (
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/snugbot/snug/manifests/internal/files"
+	"github.com/snugbot/snug/manifests/internal/kustomization"
+)
+
+// A Graph has a node for each file and folder that something includes, by resolved name.
+type Graph struct {
+	includes, includedBy map[string][]string
+	kustomizations       map[string]*kustomization.File
+	// folders has the files of every folder of the repository that belongs to no kustomization and no chart.
+	folders    map[string][]string
+	roots      map[string]bool
+	undeployed func(dir string) bool
+}
+
+// Scan reads every kustomization of a repository. Those for which undeployed is true count only where another
+// includes them.
+func Scan(repo *files.Repo, undeployed func(dir string) bool) (*Graph, error) {
+	g := &Graph{
+		includes: map[string][]string{}, includedBy: map[string][]string{}, roots: map[string]bool{},
+		kustomizations: map[string]*kustomization.File{}, folders: map[string][]string{}, undeployed: undeployed,
+	}
+	return g, g.scan(repo, ".")
+}
+
+func (g *Graph) scan(repo *files.Repo, dir string) error {
+	names, dirs, err := repo.List(dir)
+	if err != nil {
+		return err
+	}
+	has := func(name string) bool { return slices.Contains(names, name) }
+	if name := kustomization.In(dir, has); name != "" {
+		g.addKustomization(repo, dir, name)
+	} else if has(path.Join(dir, "Chart.yaml")) {
+		return nil
+	} else {
+		g.folders[dir] = names
+	}
+	for _, sub := range dirs {
+		if base := path.Base(sub); base == ".git" || base == "node_modules" || repo.Nested(sub) {
+			continue
+		}
+		if err := g.scan(repo, sub); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addKustomization passes over what is broken or missing: rendering reports that, if it matters to the run.
+func (g *Graph) addKustomization(repo *files.Repo, dir, name string) {
+	data, _ := repo.Read(name)
+	file, err := kustomization.Parse(data)
+	if err != nil {
+		file = &kustomization.File{}
+	}
+	g.kustomizations[dir] = file
+	refs := append(file.Refs(), path.Base(name))
+	for _, plugin := range file.Plugins() {
+		config, _ := repo.Read(path.Join(dir, plugin))
+		refs = append(refs, kustomization.PluginRefs(config)...)
+	}
+	for _, ref := range refs {
+		if included, _, err := repo.Resolve(path.Join(dir, ref)); err == nil {
+			g.link(dir, included)
+		}
+	}
+}
+
+func (g *Graph) link(from, to string) {
+	if from != to && !slices.Contains(g.includedBy[to], from) {
+		g.includes[from] = append(g.includes[from], to)
+		g.includedBy[to] = append(g.includedBy[to], from)
+	}
+}
+
+// AddRoot notes that a cluster deploys a root, and the files that its render read.
+func (g *Graph) AddRoot(root string, reads []string) {
+	g.roots[root] = true
+	included := reach(root, g.includes)
+	for _, name := range reads {
+		if !included[name] {
+			g.link(root, name)
+		}
+	}
+}
+
+// Kustomization returns the kustomization of a folder, or nil.
+func (g *Graph) Kustomization(dir string) *kustomization.File {
+	return g.kustomizations[dir]
+}
+
+// Below returns what a node includes, directly or not.
+func (g *Graph) Below(node string) map[string]bool {
+	below := reach(node, g.includes)
+	delete(below, node)
+	return below
+}
+
+// Tops returns the kustomizations that no other includes: those that some cluster may deploy.
+func (g *Graph) Tops() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(g.kustomizations)), func(dir string) bool { return !g.isTop(dir) })
+}
+
+func (g *Graph) isTop(node string) bool {
+	file := g.kustomizations[node]
+	return file != nil && !file.IsComponent() && len(g.includedBy[node]) == 0 && !g.undeployed(node)
+}
+
+// Included reports whether a kustomization lists the file or folder.
+func (g *Graph) Included(node string) bool {
+	return slices.ContainsFunc(g.includedBy[node], func(parent string) bool { return g.kustomizations[parent] != nil })
+}
+
+// Folders returns the files of each folder that has no kustomization and is no part of a chart.
+func (g *Graph) Folders() map[string][]string {
+	return g.folders
+}
+
+// reach returns a node and all that edges lead to from it.
+func reach(node string, edges map[string][]string) map[string]bool {
+	seen := map[string]bool{node: true}
+	for queue := []string{node}; len(queue) > 0; queue = queue[1:] {
+		for _, next := range edges[queue[0]] {
+			if !seen[next] {
+				seen[next] = true
+				queue = append(queue, next)
+			}
+		}
+	}
+	return seen
+}

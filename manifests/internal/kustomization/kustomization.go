@@ -1,0 +1,142 @@
+// Package kustomization reads what a kustomization file refers to, without building it.
+package kustomization
+
+import (
+	"bytes"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/yaml"
+
+	"github.com/snugbot/snug/manifests/internal/splice"
+)
+
+// A File is a parsed kustomization.
+type File struct {
+	types.Kustomization
+}
+
+// IsFile reports whether Kustomize would take a file of this name for a kustomization.
+func IsFile(name string) bool {
+	return slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name))
+}
+
+// In returns the name of a folder's kustomization, or "".
+func In(dir string, exists func(name string) bool) string {
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		if exists(path.Join(dir, name)) {
+			return path.Join(dir, name)
+		}
+	}
+	return ""
+}
+
+// Parse lets unknown fields pass, so that a kustomization which doesn't build still counts as a reader of its files.
+func Parse(data []byte) (*File, error) {
+	var file File
+	if err := yaml.Unmarshal(data, &file.Kustomization); err != nil {
+		return nil, err
+	}
+	file.FixKustomization()
+	return &file, nil
+}
+
+// IsComponent reports whether the file can only be built as part of another.
+func (f *File) IsComponent() bool {
+	return f.Kind == types.ComponentKind
+}
+
+// Renames reports whether the objects that it includes get other names.
+func (f *File) Renames() bool {
+	return f.NamePrefix != "" || f.NameSuffix != ""
+}
+
+// Alters reports whether it may make an included workload run differently.
+func (f *File) Alters() bool {
+	return len(f.Patches)+len(f.PatchesStrategicMerge)+len(f.PatchesJson6902)+len(f.Components)+len(f.Transformers)+
+		len(f.Replacements)+len(f.Replicas)+len(f.Images) > 0
+}
+
+// Plugins returns the entries that configure generators, transformers and validators: a path or the YAML itself.
+func (f *File) Plugins() []string {
+	return slices.Concat(f.Generators, f.Transformers, f.Validators)
+}
+
+// Refs returns every file, folder and URL that the kustomization names, as written.
+func (f *File) Refs() []string {
+	refs := slices.Concat(f.Resources, f.Components, f.Crds, f.Configurations, []string{f.OpenAPI["path"]})
+	for _, patch := range slices.Concat(f.Patches, f.PatchesJson6902) {
+		refs = append(refs, patch.Path)
+	}
+	for _, patch := range f.PatchesStrategicMerge {
+		refs = append(refs, string(patch))
+	}
+	for _, replacement := range f.Replacements {
+		refs = append(refs, replacement.Path)
+	}
+	for _, generator := range f.ConfigMapGenerator {
+		refs = append(refs, sourceRefs(generator.KvPairSources)...)
+	}
+	for _, generator := range f.SecretGenerator {
+		refs = append(refs, sourceRefs(generator.KvPairSources)...)
+	}
+	for _, plugin := range f.Plugins() {
+		refs = append(append(refs, plugin), PluginRefs([]byte(plugin))...)
+	}
+	return slices.DeleteFunc(refs, notARef)
+}
+
+// PluginRefs returns the files and URLs that the built-in plugins which are configured in data would load.
+func PluginRefs(data []byte) []string {
+	if !bytes.Contains(data, []byte(konfig.BuiltinPluginApiVersion)) {
+		return nil
+	}
+	// Kustomize reports a file that doesn't parse.
+	documents, _ := splice.Parse(data)
+	var refs []string
+	for _, document := range documents {
+		var config struct {
+			APIVersion          string `yaml:"apiVersion"`
+			Path                string
+			TargetFilePath      string `yaml:"targetFilePath"`
+			Paths               []string
+			Replacements        []struct{ Path string }
+			types.KvPairSources `yaml:",inline"`
+		}
+		if document.Decode(&config) != nil || config.APIVersion != konfig.BuiltinPluginApiVersion {
+			continue
+		}
+		refs = slices.Concat(refs, config.Paths, []string{config.Path, config.TargetFilePath}, sourceRefs(config.KvPairSources))
+		for _, replacement := range config.Replacements {
+			refs = append(refs, replacement.Path)
+		}
+	}
+	return slices.DeleteFunc(refs, notARef)
+}
+
+func sourceRefs(sources types.KvPairSources) []string {
+	refs := append(slices.Clone(sources.EnvSources), sources.EnvSource)
+	for _, source := range sources.FileSources {
+		if _, name, keyed := strings.Cut(source, "="); keyed {
+			source = name
+		}
+		refs = append(refs, source)
+	}
+	return refs
+}
+
+// notARef is true for an unset field, and for YAML that stands where a path could.
+func notARef(text string) bool {
+	return text == "" || !IsRemote(text) && (strings.Contains(text, "\n") || strings.HasPrefix(text, "{"))
+}
+
+var remote = regexp.MustCompile(`(?i)^(git::|[a-z][a-z0-9+.-]*://|[a-z][a-z0-9-]*@|github\.com[/:])`)
+
+// IsRemote reports whether Kustomize would clone or download a reference.
+func IsRemote(ref string) bool {
+	return remote.MatchString(ref)
+}
