@@ -2,25 +2,25 @@ package estimate
 
 import (
 	"math"
+	"math/bits"
 
 	"github.com/snugbot/snug/manifests/workload"
 )
 
-// A Level is an amount in one byte, rounded up by at most 5%. Level 1 reaches to a millicore or a Mi, and the last has
-// no end. Level 0 stands for no sample.
+// A Level is an amount in one byte: a tiny floating-point number of millicores or Mi, exact up to 31 and rounded up by
+// at most a sixteenth beyond. The last, from about 250 cores or Gi, has no end. Level 0 stands for no sample.
 type Level uint8
 
 const (
-	levels    = math.MaxUint8 + 1
-	levelStep = 1.05
+	levels       = math.MaxUint8 + 1
+	fractionBits = 4
 )
-
-var levelsPerLog = 1 / math.Log(levelStep)
 
 // LevelOf returns the lowest Level that holds the amount.
 func LevelOf(r workload.Resource, amount workload.Amount) Level {
-	units := max(1, float64(amount)/float64(r.Unit()))
-	return Level(min(levels-1, 1+math.Ceil(math.Log(units)*levelsPerLog)))
+	units := uint64(r.RoundUp(amount) / r.Unit())
+	shift := max(0, bits.Len64(units)-fractionBits-1)
+	return Level(min(levels-1, 1+shift<<fractionBits+int(units>>shift)))
 }
 
 // top returns the most that a Level holds.
@@ -28,5 +28,7 @@ func (l Level) top(r workload.Resource) workload.Amount {
 	if l == levels-1 {
 		return workload.MaxAmount
 	}
-	return workload.Amount(float64(r.Unit()) * math.Pow(levelStep, float64(l)-1))
+	code := int(l) - 1
+	shift := max(0, code>>fractionBits-1)
+	return workload.Amount((code-shift<<fractionBits+1)<<shift-1) * r.Unit()
 }

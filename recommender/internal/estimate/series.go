@@ -66,9 +66,17 @@ func (s *Series) Count(t time.Time, level Level) {
 	s.minutes++
 }
 
+// decay returns the weight that is left after so many days.
 func decay(days int32) float32 {
-	return float32(math.Exp2(-float64(days) / halfLifeDays))
+	return withinHalfLife[days%halfLifeDays] / float32(int64(1)<<min(days/halfLifeDays, 62))
 }
+
+var withinHalfLife = func() (weights [halfLifeDays]float32) {
+	for days := range weights {
+		weights[days] = float32(math.Exp2(-float64(days) / halfLifeDays))
+	}
+	return weights
+}()
 
 func (s *Series) day(number int32) *day {
 	if last := len(s.days) - 1; last >= 0 && s.days[last].number == number {

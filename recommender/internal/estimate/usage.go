@@ -69,7 +69,7 @@ func (u *Usage) Recommend(ref workload.ContainerRef, c Circumstances) (sizing.Re
 			skips = append(skips, ref.Skip(r, workload.NotEnoughHistory,
 				"there are %s of history and 24 hours are needed; wait, or say with --since that the window is enough", length(series.span())))
 		default:
-			recommendation.Estimates[r] = u.estimate(r)
+			recommendation.Estimates[r] = rules[r].apply(u.need(r))
 			recommendation.Doubt = cmp.Or(recommendation.Doubt, doubt(series, short, c))
 		}
 	}

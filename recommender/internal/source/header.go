@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -53,6 +54,9 @@ func readHeader(r *records) (header, error) {
 		}
 		for _, separator := range []byte(separators) {
 			if knownNames(strings.Split(string(line), string(separator))) >= headerNames {
+				if bytes.ContainsRune(bytes.TrimSpace(line), '\r') {
+					return header{}, errors.New("the lines end in CR alone; save the file with LF or CRLF")
+				}
 				r.splitAt(separator)
 				fields, err := r.read()
 				if err != nil {

@@ -5,7 +5,6 @@ import (
 	"math"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -102,22 +101,3 @@ func parseAmount(c column, field string) (workload.Amount, error) {
 	// Round up, but not for the error of a binary fraction.
 	return workload.Amount(math.Ceil(value - 1e-6)), nil
 }
-
-// grouped matches a number with thousands separators, and a fraction after another mark.
-var grouped = regexp.MustCompile(`^(-?[1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+|(?:[ '’\x{a0}\x{202f}]\d{3})+))(?:[.,](\d+))?$`)
-
-// parseNumber also reads numbers as spreadsheets show them. A lone comma is a decimal comma.
-func parseNumber(field string) (float64, error) {
-	if value, err := strconv.ParseFloat(field, 64); err == nil {
-		return value, nil
-	}
-	if value, err := strconv.ParseFloat(strings.Replace(field, ",", ".", 1), 64); err == nil {
-		return value, nil
-	}
-	if parts := grouped.FindStringSubmatch(field); parts != nil {
-		field = groupMarks.Replace(parts[1]) + "." + parts[2]
-	}
-	return strconv.ParseFloat(field, 64)
-}
-
-var groupMarks = strings.NewReplacer(",", "", ".", "", " ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "")

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"strconv"
 	"time"
 )
 
@@ -52,9 +51,6 @@ func (c *clock) recognise(field string) (time.Time, bool) {
 		if t, err := time.Parse(c.layout, field); err == nil {
 			return t, true
 		}
-	}
-	if whole, err := strconv.Atoi(field); err == nil {
-		return unix(float64(whole)), true
 	}
 	if number, err := parseNumber(field); err == nil && math.Abs(number) < math.MaxInt64 {
 		return unix(number), true

@@ -50,7 +50,7 @@ func scanToEnd(ctx context.Context, file io.Reader, filter workload.Filter) (*ta
 		file, again = io.TeeReader(file, spool), spool
 	}
 	rows := newTally(filter, Window{})
-	if err := scan(ctx, file, rows); err != nil || !rows.overlong() {
+	if err := scan(ctx, file, rows); err != nil || !rows.overlong {
 		return rows, err
 	}
 	if _, err := again.Seek(start, io.SeekStart); err != nil {

@@ -1,6 +1,8 @@
 package source
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,23 +15,11 @@ import (
 	"github.com/snugbot/snug/manifests/workload"
 )
 
-const vpaKind = "VerticalPodAutoscaler"
-
 // VPAFile reads the VPAs among the objects and lists of a YAML or JSON file.
 func VPAFile(name string, file io.Reader, filter workload.Filter) (Result, error) {
-	var vpas []VPA
-	for decoder := yaml.NewDecoder(text(file)); ; {
-		var document yaml.Node
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err == nil {
-			vpas, err = appendVPAs(vpas, document.Content, "")
-		}
-		if err != nil {
-			return Result{}, fmt.Errorf("%s: %w", name, err)
-		}
+	vpas, err := readVPAs(file)
+	if err != nil {
+		return Result{}, fmt.Errorf("%s: %w", name, err)
 	}
 	result, err := Statuses(vpas, filter)
 	if err != nil {
@@ -41,56 +31,62 @@ func VPAFile(name string, file io.Reader, filter workload.Filter) (Result, error
 	return result, nil
 }
 
-// appendVPAs walks objects and lists. The items of a typed list may leave out their kind, which is then implied.
-func appendVPAs(vpas []VPA, nodes []*yaml.Node, implied string) ([]VPA, error) {
-	for _, node := range nodes {
-		var err error
-		switch {
-		case node.Tag == "!!null":
-		case node.Kind == yaml.SequenceNode:
-			vpas, err = appendVPAs(vpas, node.Content, implied)
-		case node.Kind == yaml.ScalarNode:
-			err = notAnObject(node)
-		default:
-			vpas, err = appendObject(vpas, node, implied)
+func readVPAs(file io.Reader) ([]VPA, error) {
+	data, err := io.ReadAll(text(file))
+	if err != nil {
+		return nil, err
+	}
+	// The YAML parser refuses some of JSON's escapes. It has the better errors, so broken JSON goes there.
+	var value any
+	if json.Unmarshal(data, &value) == nil {
+		return appendVPAs(nil, value, "", 1)
+	}
+	var vpas []VPA
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		var value any
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return vpas, nil
+		}
+		if err == nil {
+			err = document.Decode(&value)
+		}
+		if err == nil {
+			vpas, err = appendVPAs(vpas, value, "", document.Line)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	return vpas, nil
 }
 
-func appendObject(vpas []VPA, node *yaml.Node, implied string) ([]VPA, error) {
-	head := struct {
-		Kind  string
-		Items yaml.Node
-	}{Kind: implied}
-	if err := node.Decode(&head); err != nil {
-		return nil, err
-	}
-	item, isList := strings.CutSuffix(head.Kind, "List")
-	switch {
-	case head.Kind == "":
-		return nil, notAnObject(node)
-	case isList && head.Items.Kind != 0:
-		return appendVPAs(vpas, []*yaml.Node{&head.Items}, item)
-	case head.Kind != vpaKind:
+// appendVPAs walks the objects and lists of the document that begins at a line. The items of a typed list may leave
+// out their kind, which is then implied.
+func appendVPAs(vpas []VPA, value any, implied string, line int) ([]VPA, error) {
+	if items, ok := value.([]any); ok || value == nil {
+		for _, item := range items {
+			var err error
+			if vpas, err = appendVPAs(vpas, item, implied, line); err != nil {
+				return nil, err
+			}
+		}
 		return vpas, nil
 	}
-	var object map[string]any
-	if err := node.Decode(&object); err != nil {
-		return nil, err
+	object, _ := value.(map[string]any)
+	kind := strings.ToLower(cmp.Or(workload.Object(object).Text("kind"), implied))
+	switch item, isList := strings.CutSuffix(kind, "list"); {
+	case object == nil || kind == "":
+		return nil, fmt.Errorf("line %d: the document holds something other than Kubernetes objects with a kind; "+
+			"want all that kubectl get vpa -A -o yaml prints", line)
+	case isList:
+		return appendVPAs(vpas, object["items"], item, line)
+	case kind == "verticalpodautoscaler":
+		vpa, err := decodeVPA(object)
+		return append(vpas, vpa), err
+	default:
+		return vpas, nil
 	}
-	vpa, err := decodeVPA(object)
-	if err != nil {
-		return nil, fmt.Errorf("line %d: %w", node.Line, err)
-	}
-	return append(vpas, vpa), nil
-}
-
-func notAnObject(node *yaml.Node) error {
-	return fmt.Errorf("line %d: want a Kubernetes object with a kind, as kubectl get vpa -A -o yaml prints it", node.Line)
 }
 
 func decodeVPA(object workload.Object) (VPA, error) {
