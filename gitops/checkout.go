@@ -16,7 +16,8 @@ type File = edit.File
 
 // A Checkout is a person's work tree, with whatever they have not committed.
 type Checkout struct {
-	root *os.Root
+	root   *os.Root
+	folder git.Folder
 }
 
 // OpenCheckout opens the Git work tree that holds dir. A folder outside any repository is its own top.
@@ -29,11 +30,17 @@ func OpenCheckout(dir string) (*Checkout, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the checkout: %w", err)
 	}
-	return &Checkout{root: root}, nil
+	return &Checkout{root: root, folder: folder}, nil
 }
 
 // Dir returns the absolute path of the top, with symbolic links resolved.
 func (c *Checkout) Dir() string { return c.root.Name() }
+
+// URL returns the address of the remote named origin, without credentials, or nothing if there is none.
+func (c *Checkout) URL() string { return c.folder.URL() }
+
+// Branch returns the name of the branch that is checked out, or nothing if HEAD is on none.
+func (c *Checkout) Branch() string { return c.folder.Branch() }
 
 // FS returns the files below the top. It implements [fs.ReadLinkFS], and follows no link that leads outside.
 func (c *Checkout) FS() fs.FS { return c.root.FS() }

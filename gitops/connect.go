@@ -64,7 +64,7 @@ func openLocal(dir string, o Options) (*Repository, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Repository{prefix: o.BranchPrefix}
+	r := &Repository{prefix: o.BranchPrefix, url: folder.URL()}
 	if r.git, err = folder.Open(o.wanted()); err != nil {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ func openRemote(ctx context.Context, address git.Address, o Options) (*Repositor
 		o.Log.Warn("the token is sent unencrypted; use https", "repository", address.String())
 	}
 
-	r := &Repository{prefix: o.BranchPrefix}
+	r := &Repository{prefix: o.BranchPrefix, url: address.String()}
 	if !o.FilesOnly || c.isApp() {
 		pulls, tokens, err := connect(address, access.Token, o)
 		if err != nil {

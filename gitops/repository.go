@@ -35,6 +35,7 @@ type Repository struct {
 	git    *git.Repository
 	pulls  pullRequests // nil with Options.FilesOnly
 	prefix string
+	url    string
 }
 
 // Open fetches the tips of the base and of the branches under the prefix into a temporary folder. The Local forge reads
@@ -57,6 +58,9 @@ func Open(ctx context.Context, o Options) (*Repository, error) {
 
 // Close removes the temporary folder. The files of its branches can't be read afterwards.
 func (r *Repository) Close() error { return r.git.Close() }
+
+// URL returns the repository's address, without credentials. For a folder it is that of its origin, or nothing.
+func (r *Repository) URL() string { return r.url }
 
 // Base returns the branch that pull requests merge into.
 func (r *Repository) Base() Branch { return r.git.Base() }

@@ -14,7 +14,7 @@ import (
 
 // An Address says where a repository is. It prints without credentials.
 type Address struct {
-	Scheme   string // https, http, ssh or file
+	Scheme   string // file for a folder
 	Host     string // in lower case, without the port
 	Path     string
 	Password string // from an HTTP URL
@@ -66,7 +66,8 @@ func ParseAddress(repo string) (Address, error) {
 			a.text = strings.TrimSpace(repo) // the long form can't say that a path is relative
 		}
 	default:
-		return Address{}, fmt.Errorf("snug can't fetch over %s://: use an https or ssh URL", e.Protocol)
+		e.User, e.Password = "", ""
+		a.text = e.String()
 	}
 	return a, nil
 }

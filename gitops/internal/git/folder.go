@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/config"
 )
 
@@ -87,6 +88,27 @@ func from(dir, path string) string {
 		return path
 	}
 	return filepath.Join(dir, path)
+}
+
+// Branch returns the branch that is checked out, if any.
+func (f Folder) Branch() string {
+	if f.own == "" {
+		return ""
+	}
+	head, err := f.storage().Reference(plumbing.HEAD)
+	if err != nil {
+		return ""
+	}
+	return branchName(head.Target())
+}
+
+// URL returns the address of origin, if there is one.
+func (f Folder) URL() string {
+	if f.Common == "" {
+		return ""
+	}
+	origin, _ := f.Origin() // an address that doesn't parse may hold a password, and is empty
+	return origin.String()
 }
 
 // Origin returns the address of the remote named origin.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/go-git/go-billy/v5/osfs"
@@ -31,6 +32,9 @@ type server struct {
 // Fetch copies the tips of the wanted branches to a temporary folder. It starts afresh each time, since go-git can't
 // reliably fetch into a shallow repository.
 func Fetch(ctx context.Context, address Address, access Access, wanted Wanted) (*Repository, error) {
+	if !slices.Contains([]string{"https", "http", "ssh"}, address.Scheme) {
+		return nil, fmt.Errorf("snug can't fetch over %s://: use an https or ssh URL", address.Scheme)
+	}
 	dir, err := os.MkdirTemp("", "snug-git-")
 	if err != nil {
 		return nil, fmt.Errorf("make room for %s: %w", address, err)
