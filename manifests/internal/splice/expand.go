@@ -10,8 +10,12 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
 
-// spareValues is how many values aliases may add to a file beyond one for each of its bytes.
-const spareValues = 250_000
+// The limits that the package's documentation states.
+const (
+	maxDepth      = 200
+	spareValues   = 250_000
+	bytesPerValue = 64
+)
 
 // load parses text and expands its documents.
 func load(text string) (*file, error) {
@@ -49,6 +53,7 @@ func decode(text string) ([]*yaml.Node, error) {
 // An expander copies nodes into values, following aliases and merge keys. It stops at its first error.
 type expander struct {
 	budget int                 // values left to make
+	depth  int                 // of the node being copied
 	open   map[*yaml.Node]bool // the anchors that aliases have led into
 	err    error
 }
@@ -66,17 +71,21 @@ func (x *expander) fail(n *yaml.Node, problem string) {
 }
 
 func (x *expander) expand(n *yaml.Node) Value {
+	if x.depth >= maxDepth {
+		x.fail(n, fmt.Sprintf("values are nested more than %d deep", maxDepth))
+	}
 	if x.err != nil {
 		return Value{}
 	}
-	x.budget--
+	x.budget -= 1 + len(n.Value)/bytesPerValue
 	v := Value{tag: tagOf(n), text: n.Value, style: n.Style, source: n}
 	if len(n.Content) == 0 {
 		v.style &^= yaml.FlowStyle // {} and [] are the only way to be empty, and show no liking for brackets
 	}
+	x.depth++
 	switch n.Kind {
 	case yaml.AliasNode:
-		return x.follow(n)
+		v = x.follow(n)
 	case yaml.MappingNode:
 		v.kind, v.entries = mapKind, x.entries(n)
 	case yaml.SequenceNode:
@@ -85,6 +94,7 @@ func (x *expander) expand(n *yaml.Node) Value {
 			v.items[i] = x.expand(item)
 		}
 	}
+	x.depth--
 	return v
 }
 
@@ -109,6 +119,7 @@ func (x *expander) entries(n *yaml.Node) []Entry {
 		if !isMerge(key) {
 			v := x.expand(value)
 			v.key = resolved(key)
+			x.budget -= len(v.key.Value) / bytesPerValue
 			entries = append(entries, Entry{v.key.Value, v})
 			continue
 		}

@@ -40,7 +40,7 @@ func restyled(v Value, old *yaml.Node, at slot) (Value, slot) {
 	}
 	if isPlain(old) && canBePlain(v.text, at.inFlow) {
 		at.amountQuotes = 0
-		at.json = at.json && old.Tag != yaml.NodeTagString
+		at.json = at.json && !isTagged(old) && old.Tag != yaml.NodeTagString
 	}
 	return v, at
 }
@@ -74,7 +74,7 @@ func (e *editor) replaceInBlock(n *yaml.Node, old span, v Value, at slot) {
 	w := writer{style: at.style, reach: e.reach(old.end)}
 	ownLine := !isOmitted(n) && e.beginsLine(old.start)
 	// Only a bare dash can have a map or a list on its line.
-	if at.item = at.item && !ownLine && n.Anchor == "" && !isTagged(n); at.item {
+	if at.below = ownLine || n.Anchor != "" || isTagged(n); at.item && !at.below {
 		w.dash = max(e.column(old.start)-at.indent, 2)
 	}
 	text := w.block(v, at.place)

@@ -4,6 +4,9 @@
 // Edits address the expanded tree of a file, in which every use of an alias or a merge key is a value of its own.
 // [Apply] makes the edits on that tree, walks the file once to find the splices that make it say the same, and parses
 // the result to check that it does.
+//
+// A file is refused if its values are nested more than 200 deep, counting each alias as a level, or if it expands to
+// more than 250,000 values plus one for each of its bytes. Every 64 bytes of a key or a string count as one more value.
 package splice
 
 import (

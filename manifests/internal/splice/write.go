@@ -12,7 +12,8 @@ import (
 type place struct {
 	indent int    // the column of its key or dash; -1 for a document's root
 	key    string // its key, in a map
-	item   bool   // it follows a dash on the same line
+	item   bool   // it follows a dash
+	below  bool   // its members cannot start on the dash's line
 }
 
 var top = place{indent: -1}
@@ -52,7 +53,7 @@ func (w *writer) block(v Value, at place) string {
 		indent = at.indent + w.listStep
 	}
 	lines := w.lines(v, indent)
-	if at.item && v.properties() == "" {
+	if at.item && !at.below && v.properties() == "" {
 		return lines[1+indent:]
 	}
 	return v.properties() + lines
