@@ -111,10 +111,12 @@ func (x *expander) follow(alias *yaml.Node) Value {
 	return x.expand(alias.Alias)
 }
 
-// entries expands a map. Its own keys hide merged ones, and the first merged map that has a key gives its value.
+// entries expands a map. Its own keys hide merged ones. A map may have several merge keys if they do not contradict
+// each other, since parsers disagree on which would win.
 func (x *expander) entries(n *yaml.Node) []Entry {
 	entries := make([]Entry, 0, len(n.Content)/2)
-	var taken map[string]bool
+	var own map[string]bool
+	given := map[string]int{} // where in entries each merged key is
 	for key, value := range pairs(n) {
 		if !isMerge(key) {
 			v := x.expand(value)
@@ -123,20 +125,35 @@ func (x *expander) entries(n *yaml.Node) []Entry {
 			entries = append(entries, Entry{v.key.Value, v})
 			continue
 		}
-		if taken != nil {
-			x.fail(key, "a second << in one map is ambiguous: write <<: [*first, *second]")
+		if own == nil {
+			own = ownKeys(n)
 		}
-		taken = ownKeys(n)
-		for _, source := range mergeSources(value) {
-			merged := x.expand(source)
-			if merged.kind != mapKind {
-				x.fail(source, "<< can merge only maps")
-			}
-			entries = append(entries, slices.DeleteFunc(slices.Clone(merged.entries), func(e Entry) bool { return taken[e.Key] })...)
-			for _, entry := range merged.entries {
-				taken[entry.Key] = true
+		earlier := len(entries)
+		for _, entry := range x.merged(value, own) {
+			if i, ok := given[entry.Key]; !ok || i >= earlier {
+				given[entry.Key], entries = len(entries), append(entries, entry)
+			} else if !equal(&entries[i].Value, &entry.Value) {
+				x.fail(key, fmt.Sprintf("two << in one map give %q different values: write <<: [*first, *second]", entry.Key))
 			}
 		}
+	}
+	return entries
+}
+
+// merged returns the entries that a merge key brings beside a map's own. The first map that has a key gives its value.
+func (x *expander) merged(value *yaml.Node, own map[string]bool) []Entry {
+	var entries []Entry
+	taken := map[string]bool{}
+	for _, source := range mergeSources(value) {
+		m := x.expand(source)
+		if m.kind != mapKind {
+			x.fail(source, "<< can merge only maps")
+		}
+		fresh := slices.DeleteFunc(m.entries, func(e Entry) bool { return own[e.Key] || taken[e.Key] })
+		for _, entry := range fresh {
+			taken[entry.Key] = true
+		}
+		entries = append(entries, fresh...)
 	}
 	return entries
 }

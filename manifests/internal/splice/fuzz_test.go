@@ -16,28 +16,30 @@ func FuzzApply(f *testing.F) {
 		f.Add(e.before, "1Gi")
 	}
 	f.Add("a: 'x'\nb: |\n  x\nc: [x]\n", "two: #\n lines\n")
-	f.Fuzz(func(t *testing.T, text, value string) {
-		documents, err := splice.Parse([]byte(text))
-		if err != nil || !utf8.ValidString(text) || !utf8.ValidString(value) || len(text) > 500 {
-			t.Skip()
+	f.Fuzz(setEveryPlace)
+}
+
+func setEveryPlace(t *testing.T, text, value string) {
+	documents, err := splice.Parse([]byte(text))
+	if err != nil || !utf8.ValidString(text) || !utf8.ValidString(value) || len(text) > 500 {
+		return
+	}
+	if got, err := splice.Apply([]byte(text), nil); err != nil || string(got) != text {
+		t.Fatalf("no edit of %q gives %q, %v", text, got, err)
+	}
+	paths, ok := places(&yaml.Node{Kind: yaml.SequenceNode, Content: documents}, nil)
+	if !ok {
+		return
+	}
+	for _, p := range paths[:min(len(paths), 40)] {
+		got, err := splice.Apply([]byte(text), []splice.Edit{{Path: p, Value: splice.Text(value)}})
+		if err != nil {
+			t.Fatalf("set %s to %q in %q: %v", p, value, text, err)
 		}
-		if got, err := splice.Apply([]byte(text), nil); err != nil || string(got) != text {
-			t.Fatalf("no edit of %q gives %q, %v", text, got, err)
+		if n := lookUp(t, got, p); n.Kind != yaml.ScalarNode || n.Value != value {
+			t.Fatalf("set %s to %q in %q gives %q", p, value, text, got)
 		}
-		paths, ok := places(&yaml.Node{Kind: yaml.SequenceNode, Content: documents}, nil)
-		if !ok {
-			t.Skip()
-		}
-		for _, p := range paths[:min(len(paths), 40)] {
-			got, err := splice.Apply([]byte(text), []splice.Edit{{Path: p, Value: splice.Text(value)}})
-			if err != nil {
-				t.Fatalf("set %s to %q in %q: %v", p, value, text, err)
-			}
-			if n := lookUp(t, got, p); n.Kind != yaml.ScalarNode || n.Value != value {
-				t.Fatalf("set %s to %q in %q gives %q", p, value, text, got)
-			}
-		}
-	})
+	}
 }
 
 // places lists the paths that can be set. It reports false for keys that Kubernetes would not take.

@@ -41,6 +41,6 @@ func TestRefusals(t *testing.T) {
 		{"no YAML inside", "z: 1\na: '['\n", set("a.>.b=x"), "line 2: in the string"},
 		{"circular alias", "a: &a [*a]\n", set("b=x"), "line 1: the alias *a is part of its own anchor"},
 		{"merged string", "<<: text\n", set("b=x"), "line 1: << can merge only maps"},
-		{"two merge keys", "<<: {a: 1}\n<<: {a: 2}\n", set("b=x"), "line 2: a second <<"},
+		{"two merge keys", "<<: {a: 1}\n<<: {a: 2}\n", set("b=x"), `line 2: two << in one map give "a" different values`},
 	})
 }

@@ -74,7 +74,7 @@ func (e *editor) replaceInBlock(n *yaml.Node, old span, v Value, at slot) {
 	w := writer{style: at.style, reach: e.reach(old.end)}
 	ownLine := !isOmitted(n) && e.beginsLine(old.start)
 	// Only a bare dash can have a map or a list on its line.
-	if at.below = ownLine || n.Anchor != "" || isTagged(n); at.item && !at.below {
+	if at.below = at.item && (ownLine || n.Anchor != "" || isTagged(n)); at.item && !at.below {
 		w.dash = max(e.column(old.start)-at.indent, 2)
 	}
 	text := w.block(v, at.place)

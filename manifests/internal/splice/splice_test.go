@@ -153,6 +153,8 @@ var anchors = []example{
 		"- &m\n  name: a\n  k: v\n  r: x\n- k: v # c\n  name: b\n"},
 	{"one of two merged maps", "a: &a {k: v}\nb: &b {l: v}\nc:\n  <<: [*a, *b]\n", set("a.r=x"),
 		"a: &a {k: v, r: x}\nb: &b {l: v}\nc:\n  <<: [{k: v}, *b]\n"},
+	{"two merge keys", "a: &a {k: v}\nb: &b {l: v}\nc:\n  <<: *a\n  m: v\n  <<: *b\n", set("c.k=w", "b.r=x"),
+		"a: &a {k: v}\nb: &b {l: v, r: x}\nc:\n  <<: *a\n  m: v\n  l: v\n  k: w\n"},
 	{"merged in place", "<<:\n  k: v\n", set("k=w"), "<<:\n  k: w\n"},
 	{"an anchor is overwritten", "a:\n  k: &m v\nb: *m\n", set("a=x"), "a: x\nb: v\n"},
 	{"an alias as a key", "a: &m v\n*m : 1\n", set("a=x"), "a: &m x\nv : 1\n"},
