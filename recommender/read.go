@@ -27,6 +27,8 @@ type Source struct {
 	Filter  workload.Filter
 	// Since and Until bound usage history. Until is exclusive.
 	Since, Until Moment
+	// Tuning gives each container's profile, ignored times and reset. It may be nil. A usage file may lack the kind.
+	Tuning func(workload.ContainerRef) sizing.Tuning
 	// Now is the time from which an age counts back.
 	Now time.Time
 }
@@ -46,17 +48,18 @@ type Reading struct {
 // Read returns what the source says about the workloads that pass its filter.
 func Read(ctx context.Context, s Source) (Reading, error) {
 	window := source.Window{Since: s.Since.at(s.Now), Until: s.Until.at(s.Now)}
+	scope := source.Scope{Filter: s.Filter, Window: window, Tuning: s.Tuning}
 	if err := window.Check(); err != nil {
 		return Reading{}, err
 	}
-	result, err := s.read(ctx, window)
+	result, err := s.read(ctx, scope)
 	if err != nil {
 		return Reading{}, err
 	}
-	if s.UsageFile == "" && window != (source.Window{}) {
-		result.Warnings = append(result.Warnings, "--since and --until have no effect on VPA objects, which hold no history")
+	if s.UsageFile == "" {
+		result.NoHistory(scope, s.Now)
 	}
-	return Reading(result), nil
+	return Reading{Recommendations: result.Recommendations, VPAs: result.VPAs, Skips: result.Skips, Warnings: result.Warnings}, nil
 }
 
 // ListVPAs returns the VPA objects of a cluster, for their policies. A cluster that lacks the CRD has none.
@@ -68,13 +71,13 @@ func ListVPAs(ctx context.Context, cluster *rest.Config, filter workload.Filter)
 	return source.Narrow(vpas, filter), err
 }
 
-func (s Source) read(ctx context.Context, window source.Window) (source.Result, error) {
+func (s Source) read(ctx context.Context, scope source.Scope) (source.Result, error) {
 	switch {
 	case s.VPAFile != "" && s.UsageFile != "":
 		return source.Result{}, errors.New("--vpa and --usage are two sources: give one")
 	case s.UsageFile != "":
 		return s.readFile(s.UsageFile, func(name string, file io.Reader) (source.Result, error) {
-			return source.UsageFile(ctx, name, file, s.Filter, window)
+			return source.UsageFile(ctx, name, file, scope)
 		})
 	case s.VPAFile != "":
 		return s.readFile(s.VPAFile, func(name string, file io.Reader) (source.Result, error) {

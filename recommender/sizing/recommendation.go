@@ -2,11 +2,7 @@
 // and rounding. They are pure functions, so that everything which applies a recommendation agrees.
 package sizing
 
-import (
-	"time"
-
-	"github.com/snugbot/snug/manifests/workload"
-)
+import "github.com/snugbot/snug/manifests/workload"
 
 // A Recommendation is what usage says about one container. It is uncapped: policies change and history doesn't.
 type Recommendation struct {
@@ -21,6 +17,8 @@ type Recommendation struct {
 	// Doubt says why the data can justify a rise but no fall, as a phrase such as "the VPA reports LowConfidence".
 	// It is empty for sound data.
 	Doubt string
+	// Steps say how the Estimates came about, in order, a resource at a time. A VPA's status has none.
+	Steps []Step
 }
 
 // An Estimate is the need for one resource. A request between the bounds is good enough to leave alone.
@@ -28,16 +26,14 @@ type Estimate struct {
 	Lower, Target, Upper workload.Amount
 }
 
-// History is the evidence behind a Recommendation.
-type History struct {
-	// First and Last are the times of the oldest and the newest sample.
-	First, Last time.Time
-	Samples     int
-	// Pods is the number of pods that were running at the end of the window.
-	Pods int
-	// Typical is the median usage, and Peak the highest.
-	Typical, Peak workload.Amounts
-	// OOMKills counts the kills in the window, and OOMMemory is the most that a killed container was seen to use.
-	OOMKills  int
-	OOMMemory workload.Amount
+// A Step is one stage in the making of an Estimate.
+type Step struct {
+	Resource workload.Resource
+	// Name is "usage", "weekly peak", "growth", "OOM kill" or "margin", whose Amount is the target, and then "lower
+	// bound" and "upper bound". A rule that changes nothing makes no Step.
+	Name string
+	// Reason is a phrase such as "92% of the time the busiest pod used no more".
+	Reason string
+	// Amount is the result of the Step, neither rounded nor capped.
+	Amount workload.Amount
 }

@@ -3,8 +3,6 @@
 package estimate
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,124 +10,199 @@ import (
 	"github.com/snugbot/snug/recommender/sizing"
 )
 
+// Window is how much history counts, unless a person chooses otherwise.
+const Window = windowDays * 24 * time.Hour
+
 const (
-	// enough is the least history that shows a whole daily cycle.
-	enough = 24 * time.Hour
-	// leastCoverage is the share of hours that must have a sample before an amount may fall.
-	leastCoverage = 0.5
+	windowDays = 28
+	// openMinutes is how long a minute waits for the samples of other pods.
+	openMinutes = 4
+	// atLimit is the share of its CPU limit from which a container counts as held down by it.
+	atLimit = 0.95
 )
 
-// Usage is what is kept of one container. The zero value is empty and ready for use.
+// A resource indexes workload.Resources.
+type resource int
+
+const (
+	cpu resource = iota
+	memory
+	resources
+)
+
+func (r resource) name() workload.Resource { return workload.Resources[r] }
+
+// Unknown stands in a Sample for an amount that wasn't measured.
+const Unknown workload.Amount = -1
+
+// A Sample is what one pod's container used, at a time since 1970.
+type Sample struct {
+	Time        time.Time
+	CPU, Memory workload.Amount
+	// Throttled says that a limit held the CPU down. A source that can't tell gives the CPULimit, if there is one.
+	Throttled bool
+	CPULimit  workload.Amount
+}
+
+func (s Sample) amounts() [resources]workload.Amount {
+	return [resources]workload.Amount{s.CPU, s.Memory}
+}
+
+func (s Sample) throttled() bool {
+	return s.Throttled || s.CPULimit > 0 && float64(s.CPU) >= atLimit*float64(s.CPULimit)
+}
+
+// Usage is what is kept of one container, over all its pods. The zero value is empty and ready for use. It is not safe
+// for concurrent use, except that Recommend and MarshalBinary only read.
 type Usage struct {
-	cpu, memory Series
-	kills       int
-	killDays    []int32
+	// Flaws is for the source to add to, as only it knows a pod's earlier samples.
+	Flaws sizing.Flaws
+
+	calendar
+	// counts has every closed minute of each resource.
+	counts [resources]histogram
+	// today has the CPU that was wanted in the closed minutes of the day counting. earlier has that of the days before,
+	// and fades with each day that has a sample.
+	today, earlier histogram
+	counting       int32
+	// open holds the minutes from next on, each at its number modulo openMinutes.
+	open [openMinutes]minute
+	next int64
 }
 
-// Of returns the Series of a resource.
-func (u *Usage) Of(r workload.Resource) *Series {
-	if r == workload.CPU {
-		return &u.cpu
+// A minute has the highest sample of any pod, so that neither quiet replicas nor repeats dilute a percentile.
+type minute struct {
+	levels    [resources]level
+	throttled bool
+}
+
+// Add takes the samples of all pods as they come. A repeat changes nothing. One that is several minutes older than the
+// newest can raise only its day's peak: see Timeline. Days that are a Window older than the newest are forgotten.
+func (u *Usage) Add(s Sample) {
+	number := s.Time.Unix() / 60
+	u.closeBefore(number - openMinutes + 1)
+	if len(u.days) > 0 && dayOf(number) > u.days[len(u.days)-1].Number {
+		u.forget(dayOf(number) - windowDays)
 	}
-	return &u.memory
-}
-
-// Killed notes an OOM kill. A source calls it once for each.
-func (u *Usage) Killed(t time.Time) {
-	u.kills++
-	if number := dayNumber(t); !slices.Contains(u.killDays, number) {
-		u.killDays = append(u.killDays, number)
+	seen := u.observe(s)
+	if number >= u.next {
+		m := &u.open[number%openMinutes]
+		m.levels = [resources]level{max(m.levels[cpu], seen[cpu]), max(m.levels[memory], seen[memory])}
+		m.throttled = m.throttled || s.throttled()
 	}
 }
 
-// Circumstances are what a source knows beyond the samples.
-type Circumstances struct {
-	// End is the time of the source's newest sample in the window, of any container.
-	End time.Time
-	// Pods is the number of pods that ran at End.
-	Pods int
-	// Chosen says that a person chose the window, so it is enough however short.
-	Chosen bool
-	// Intermittent says that the pods run to completion, so a gap is no missing data.
-	Intermittent bool
+func (u *Usage) closeBefore(number int64) {
+	for n := u.next; n < min(number, u.next+openMinutes); n++ {
+		u.count(n, u.open[n%openMinutes])
+		u.open[n%openMinutes] = minute{}
+	}
+	u.next = max(u.next, number)
 }
 
-// Recommend returns the container's need, and a Skip for what has too little history. The Recommendation is of use
-// only if it has an estimate.
-func (u *Usage) Recommend(ref workload.ContainerRef, c Circumstances) (sizing.Recommendation, []workload.Skip) {
-	recommendation := sizing.Recommendation{ContainerRef: ref, Estimates: map[workload.Resource]sizing.Estimate{}, History: u.history(c.Pods)}
-	var skips []workload.Skip
-	for _, r := range workload.Resources {
-		series := u.Of(r)
-		short := !c.Chosen && series.span() < enough
-		switch {
-		case series.minutes == 0:
-			skips = append(skips, ref.Skip(r, workload.NotEnoughHistory, "the window holds no usable sample; check the source, --since and --until"))
-		case short && (r != workload.Memory || u.kills == 0):
-			skips = append(skips, ref.Skip(r, workload.NotEnoughHistory,
-				"there are %s of history and 24 hours are needed; wait, or say with --since that the window is enough", length(series.span())))
-		default:
-			recommendation.Estimates[r] = rules[r].apply(u.need(r))
-			recommendation.Doubt = cmp.Or(recommendation.Doubt, doubt(series, short, c))
+// count adds a minute to the histograms. Minutes come in order.
+func (u *Usage) count(number int64, m minute) {
+	if m.levels == [resources]level{} {
+		return
+	}
+	d := u.day(dayOf(number))
+	for r, l := range m.levels {
+		if l != 0 {
+			u.counts[r].add(l, 1)
+			d.Minutes[r]++
 		}
 	}
-	if len(skips) == len(workload.Resources) && skips[0].Message == skips[1].Message {
-		skips[0].Resource = ""
-		skips = skips[:1]
+	wanted := m.levels[cpu]
+	if wanted == 0 {
+		return
 	}
-	return recommendation, skips
+	if m.throttled {
+		d.Throttled++
+		wanted = levelOf(cpu, amount(whenThrottled*float64(min(wanted.top(cpu), d.Peak[cpu]))))
+	}
+	if d.Number != u.counting {
+		u.closeDay()
+		u.counting = d.Number
+	}
+	u.today.add(wanted, 1)
 }
 
-func doubt(series *Series, short bool, c Circumstances) string {
-	covered, hours := series.coverage(c.End)
-	switch {
-	case short:
-		return fmt.Sprintf("there are only %s of history", length(series.span()))
-	case !c.Intermittent && float64(covered) < leastCoverage*float64(hours):
-		return fmt.Sprintf("the samples cover only %d of %d hours", covered, hours)
-	default:
-		return ""
+// closeDay moves today into earlier.
+func (u *Usage) closeDay() {
+	if u.today.total() == 0 {
+		return
+	}
+	if index, found := u.find(u.counting); found {
+		u.days[index].Busy = max(u.days[index].Busy, u.today.percentile(dayBusyShare))
+	}
+	u.earlier.scale(dailyFade)
+	u.earlier.merge(u.today, 1)
+	clear(u.today.weights)
+}
+
+// forget drops the days before one. The histograms don't know a minute's day, so they shrink evenly, and lose what is
+// above the peak that remains.
+func (u *Usage) forget(before int32) {
+	index, _ := u.find(before)
+	if index == 0 {
+		return
+	}
+	u.drop(index)
+	for r := range resources {
+		u.counts[r].cut(levelOf(r, u.peak(r)))
+		if total := u.counts[r].total(); total > 0 {
+			u.counts[r].scale(float32(float64(u.minutes(r)) / total))
+		}
+	}
+	u.earlier.cut(levelOf(cpu, u.mostWanted()))
+	if u.counting < before {
+		clear(u.today.weights)
 	}
 }
 
-func length(d time.Duration) string {
-	switch {
-	case d < 2*time.Minute:
-		return "under 2 minutes"
-	case d < 2*time.Hour:
-		return fmt.Sprintf("%d minutes", d/time.Minute)
-	default:
-		return fmt.Sprintf("%d hours", d/time.Hour)
+// settled returns a copy in which no minute is open.
+func (u *Usage) settled() *Usage {
+	c := *u
+	c.days, c.today, c.earlier = slices.Clone(u.days), u.today.clone(), u.earlier.clone()
+	for r := range resources {
+		c.counts[r] = u.counts[r].clone()
 	}
+	if last := u.Last(); !last.IsZero() {
+		c.closeBefore(last.Unix()/60 + 1)
+	}
+	return &c
 }
 
-func (u *Usage) history(pods int) *sizing.History {
-	history := &sizing.History{Pods: pods, Typical: workload.Amounts{}, Peak: workload.Amounts{}, OOMKills: u.kills, OOMMemory: u.killedAt()}
-	for _, r := range workload.Resources {
-		series := u.Of(r)
-		if series.minutes == 0 {
-			continue
-		}
-		if history.Samples == 0 || series.first.Before(history.First) {
-			history.First = series.first.UTC()
-		}
-		if series.last.After(history.Last) {
-			history.Last = series.last.UTC()
-		}
-		history.Samples = max(history.Samples, series.minutes)
-		history.Typical[r], history.Peak[r] = series.percentile(r, 0.5), series.peak()
+// Merge adds what another Usage knows of the same container. Minutes that both have seen weigh twice.
+func (u *Usage) Merge(other *Usage) {
+	newer, older := u.settled(), other.settled()
+	if older.counting > newer.counting {
+		newer, older = older, newer
 	}
-	return history
+	if older.counting == newer.counting {
+		newer.today.merge(older.today, 1)
+	} else {
+		older.closeDay()
+	}
+	fade := float32(1)
+	for _, d := range newer.days {
+		if d.Minutes[cpu] > 0 && d.Number > older.counting && d.Number < newer.counting {
+			fade *= dailyFade
+		}
+	}
+	newer.earlier.merge(older.earlier, fade)
+	for r := range resources {
+		newer.counts[r].merge(older.counts[r], 1)
+	}
+	newer.include(&older.calendar)
+	newer.next = max(newer.next, older.next)
+	newer.Flaws.Add(older.Flaws)
+	*u = *newer
 }
 
-// killedAt returns the most memory that was seen around a kill. The sample that reports a kill is often the restarted
-// container's, so it looks at the whole day and the one before.
-func (u *Usage) killedAt() workload.Amount {
-	var most workload.Amount
-	for _, d := range u.memory.days {
-		if slices.Contains(u.killDays, d.number) || slices.Contains(u.killDays, d.number+1) {
-			most = max(most, d.peak)
-		}
+// Trim forgets the days that are a Window older than the newest. Add does so by itself; Merge and a Timeline don't.
+func (u *Usage) Trim() {
+	if len(u.days) > 0 {
+		u.forget(u.days[len(u.days)-1].Number - windowDays)
 	}
-	return most
 }

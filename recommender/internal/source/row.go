@@ -9,10 +9,8 @@ import (
 	"time"
 
 	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/internal/estimate"
 )
-
-// unusable stands for a value that is empty, negative, infinite or not a number.
-const unusable workload.Amount = -1
 
 // A row is one line of a usage file.
 type row struct {
@@ -21,7 +19,7 @@ type row struct {
 	pod    string
 	time   time.Time
 	killed bool
-	// amounts is in the order of workload.Resources.
+	// amounts is in the order of workload.Resources. One that is empty, negative, infinite or not a number is estimate.Unknown.
 	amounts [2]workload.Amount
 }
 
@@ -94,7 +92,7 @@ func parseAmount(c column, field string) (workload.Amount, error) {
 	case err != nil && !absent(field):
 		return 0, fmt.Errorf("%s %.40q is not a plain number", columnNames[c], field)
 	case err != nil || math.IsNaN(value) || math.IsInf(value, 0) || value < 0:
-		return unusable, nil
+		return estimate.Unknown, nil
 	case value > float64(workload.MaxAmount):
 		return 0, fmt.Errorf("%s %.40q is beyond any machine", columnNames[c], field)
 	}

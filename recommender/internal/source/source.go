@@ -4,7 +4,6 @@ package source
 import (
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
@@ -18,26 +17,21 @@ import (
 // A VPA is a VerticalPodAutoscaler.
 type VPA = vpav1.VerticalPodAutoscaler
 
-// A Result is all that one source says. recommender.Reading describes its fields.
-type Result struct {
-	Recommendations []sizing.Recommendation
-	VPAs            []VPA
-	Skips           []workload.Skip
-	Warnings        []string
+// A Scope says which history is wanted.
+type Scope struct {
+	Filter workload.Filter
+	Window Window
+	// Tuning may be nil.
+	Tuning func(workload.ContainerRef) sizing.Tuning
 }
 
-func (r *Result) warn(format string, args ...any) {
-	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+// Tune returns a container's Tuning.
+func (s Scope) Tune(ref workload.ContainerRef) sizing.Tuning {
+	if s.Tuning == nil {
+		return sizing.Tuning{}
+	}
+	return s.Tuning(ref)
 }
-
-func (r *Result) sort() {
-	slices.SortFunc(r.Recommendations, func(a, b sizing.Recommendation) int { return a.Compare(b.ContainerRef) })
-	r.Skips = workload.SortSkips(r.Skips)
-	slices.Sort(r.Warnings)
-}
-
-// defaultSpan is the length of a Window that has no Since.
-const defaultSpan = 28 * 24 * time.Hour
 
 // A Window is the time from Since to just before Until. A zero end is left to the source.
 type Window struct {

@@ -31,7 +31,7 @@ func Statuses(vpas []VPA, filter workload.Filter) (Result, error) {
 	result := Result{VPAs: Narrow(vpas, filter)}
 	for _, vpa := range vpas {
 		if target(vpa).Name == "" {
-			result.warn("%s has no spec.targetRef, so it was left out", describe(vpa.Namespace, vpa.Name))
+			result.Warn("%s has no spec.targetRef, so it was left out", describe(vpa.Namespace, vpa.Name))
 		}
 	}
 	seen, served := map[workload.ContainerRef]bool{}, map[workload.Ref]bool{}

@@ -13,8 +13,7 @@ import (
 
 // A tally gathers the rows of one pass over a usage file.
 type tally struct {
-	filter workload.Filter
-	window Window
+	Scope
 	// first and last are the times of the oldest and the newest row in the file, and end that of the newest in the window.
 	first, last, end time.Time
 	// overlong says that the window waits for the file's last row and will leave some rows out.
@@ -22,8 +21,6 @@ type tally struct {
 	timelines map[workload.ContainerRef]*timeline
 	spellings map[workload.ContainerRef]*spelling
 	previous  *spelling
-	// ignored counts unusable values, in the order of workload.Resources.
-	ignored [2]int
 }
 
 // A spelling is a container's name as the file has it.
@@ -34,9 +31,9 @@ type spelling struct {
 	next     *spelling
 }
 
-func newTally(filter workload.Filter, window Window) *tally {
+func newTally(scope Scope) *tally {
 	return &tally{
-		filter: filter, window: window, previous: &spelling{},
+		Scope: scope, previous: &spelling{},
 		timelines: map[workload.ContainerRef]*timeline{}, spellings: map[workload.ContainerRef]*spelling{},
 	}
 }
@@ -49,21 +46,15 @@ func (t *tally) add(r *row) {
 		return
 	}
 	line := t.spelling(r.ref).timeline
-	if !t.window.holds(r.time) {
+	if !t.Window.holds(r.time) {
 		return
 	}
 	if r.time.After(t.end) {
 		t.end = r.time
 	}
-	if line == nil {
-		return
+	if line != nil {
+		line.add(r)
 	}
-	for i, amount := range r.amounts {
-		if amount == unusable {
-			t.ignored[i]++
-		}
-	}
-	line.add(r)
 }
 
 func (t *tally) stretch(to time.Time) {
@@ -73,7 +64,7 @@ func (t *tally) stretch(to time.Time) {
 	if to.After(t.last) {
 		t.last = to
 	}
-	t.overlong = t.window.Since.IsZero() && t.last.Sub(t.first) >= defaultSpan
+	t.overlong = t.Window.Since.IsZero() && t.last.Sub(t.first) >= estimate.Window
 }
 
 // spelling tries first the container that followed the previous row's last time. That spares the map in a file that
@@ -100,8 +91,8 @@ func (t *tally) learn(ref workload.ContainerRef) *spelling {
 		Ref:       workload.Ref{Namespace: strings.ToLower(ref.Namespace), Kind: workload.Kind(ref.Kind), Name: strings.ToLower(ref.Name)},
 		Container: strings.ToLower(ref.Container),
 	}
-	if t.timelines[proper] == nil && t.filter.Matches(proper.Ref) {
-		t.timelines[proper] = newTimeline()
+	if t.timelines[proper] == nil && t.Filter.Matches(proper.Ref) {
+		t.timelines[proper] = newTimeline(t.Tune(proper))
 	}
 	t.spellings[ref] = &spelling{ref: ref, timeline: t.timelines[proper]}
 	return t.spellings[ref]
@@ -116,33 +107,23 @@ func possibleName(ref workload.ContainerRef) bool {
 func (t *tally) result(name string, chosen bool) Result {
 	var result Result
 	for ref, line := range t.timelines {
-		recommendation, skips := line.finish().Recommend(ref, estimate.Circumstances{
-			End:          t.end,
-			Pods:         line.running(t.end),
-			Chosen:       chosen,
-			Intermittent: ref.Kind == "CronJob" || ref.Kind == "Job" || !line.steady,
+		usage := estimate.Usage{Flaws: line.flaws}
+		line.samples.AppendTo(&usage)
+		result.Estimate(ref, &usage, estimate.Circumstances{
+			Profile: line.tuning.Profile, End: t.end, Pods: line.running(t.end), Chosen: chosen, Intermittent: !line.steady,
 		})
-		if len(recommendation.Estimates) > 0 {
-			result.Recommendations = append(result.Recommendations, recommendation)
-		}
-		result.Skips = append(result.Skips, skips...)
 		if !possibleName(ref) {
-			result.warn("%s: no container in Kubernetes can be called %.200q; look for a stray character", name, ref)
-		}
-	}
-	for i, count := range t.ignored {
-		if count > 0 {
-			result.warn("%s: ignored %s in %d of the rows, where it is empty, negative or not a number", name, columnNames[cpuColumn+column(i)], count)
+			result.Warn("%s: no container in Kubernetes can be called %.200q; look for a stray character", name, ref)
 		}
 	}
 	switch {
 	case t.last.IsZero():
-		result.warn("%s has a header and no rows", name)
+		result.Warn("%s has a header and no rows", name)
 	case t.end.IsZero():
-		result.warn("%s has no row in the window: its rows run from %s to %s", name, stamp(t.first), stamp(t.last))
+		result.Warn("%s has no row in the window: its rows run from %s to %s", name, stamp(t.first), stamp(t.last))
 	case len(t.timelines) == 0:
-		result.warn("%s has no row of that namespace or workload", name)
+		result.Warn("%s has no row of that namespace or workload", name)
 	}
-	result.sort()
+	result.Finish(name)
 	return result
 }

@@ -10,19 +10,20 @@ import (
 	"os"
 	"time"
 
-	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/internal/estimate"
 )
 
 // UsageFile estimates from usage history in CSV, plain or gzipped.
-func UsageFile(ctx context.Context, name string, file io.Reader, filter workload.Filter, window Window) (Result, error) {
+func UsageFile(ctx context.Context, name string, file io.Reader, scope Scope) (Result, error) {
+	window := &scope.Window
 	chosen := !window.Since.IsZero()
 	if !chosen && !window.Until.IsZero() {
-		window.Since = window.Until.Add(-defaultSpan)
+		window.Since = window.Until.Add(-estimate.Window)
 	}
-	rows := newTally(filter, window)
+	rows := newTally(scope)
 	var err error
 	if window.Since.IsZero() {
-		rows, err = scanToEnd(ctx, file, filter)
+		rows, err = scanToEnd(ctx, file, scope)
 	} else {
 		err = scan(ctx, file, rows)
 	}
@@ -38,7 +39,7 @@ func UsageFile(ctx context.Context, name string, file io.Reader, filter workload
 
 // scanToEnd gathers the default window, which hangs on the newest row. Only a file that is longer than the window is
 // read a second time, so a pipe is copied to a temporary file as it passes.
-func scanToEnd(ctx context.Context, file io.Reader, filter workload.Filter) (*tally, error) {
+func scanToEnd(ctx context.Context, file io.Reader, scope Scope) (*tally, error) {
 	again, start, ok := rewindable(file)
 	if !ok {
 		spool, err := os.CreateTemp("", "snug-usage-")
@@ -49,7 +50,7 @@ func scanToEnd(ctx context.Context, file io.Reader, filter workload.Filter) (*ta
 		defer spool.Close()
 		file, again = io.TeeReader(file, spool), spool
 	}
-	rows := newTally(filter, Window{})
+	rows := newTally(scope)
 	if err := scan(ctx, file, rows); err != nil || !rows.overlong {
 		return rows, err
 	}
@@ -57,7 +58,8 @@ func scanToEnd(ctx context.Context, file io.Reader, filter workload.Filter) (*ta
 		return nil, err
 	}
 	until := rows.last.Add(time.Nanosecond)
-	rows = newTally(filter, Window{Since: until.Add(-defaultSpan), Until: until})
+	scope.Window = Window{Since: until.Add(-estimate.Window), Until: until}
+	rows = newTally(scope)
 	return rows, scan(ctx, again, rows)
 }
 

@@ -26,7 +26,7 @@ func VPAFile(name string, file io.Reader, filter workload.Filter) (Result, error
 		return Result{}, fmt.Errorf("%s: %w", name, err)
 	}
 	if len(vpas) == 0 {
-		result.warn("%s holds no VPA", name)
+		result.Warn("%s holds no VPA", name)
 	}
 	return result, nil
 }

@@ -1,0 +1,135 @@
+package estimate
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// A checkpoint is its version in one byte, a head, the days, and each histogram's weights, all little-endian.
+const checkpointVersion = 1
+
+// lastSecond is far beyond any sample, and near enough for a time.Duration to reach.
+const lastSecond = 1 << 33
+
+// ErrNewerCheckpoint means that a checkpoint may be sound, but a later release wrote it.
+var ErrNewerCheckpoint = errors.New("the checkpoint is from a newer snug")
+
+type head struct {
+	First, Last    [resources]int64
+	LastKill, Next int64
+	Flaws          [4]uint32
+	Counting       int32
+	Days           uint16
+	Histograms     [4]struct{ First, Length uint16 }
+}
+
+func (u *Usage) histograms() [4]*histogram {
+	return [...]*histogram{&u.counts[cpu], &u.counts[memory], &u.today, &u.earlier}
+}
+
+func flawCounts(f *sizing.Flaws) [4]*int {
+	return [...]*int{&f.Invalid, &f.Duplicate, &f.Unordered, &f.CounterResets}
+}
+
+// MarshalBinary returns a versioned checkpoint of a few kilobytes at most.
+func (u *Usage) MarshalBinary() ([]byte, error) {
+	u = u.settled()
+	h := head{First: u.first, Last: u.last, LastKill: u.lastKill, Next: u.next, Counting: u.counting, Days: uint16(len(u.days))}
+	for i, count := range flawCounts(&u.Flaws) {
+		h.Flaws[i] = uint32(min(*count, math.MaxInt32))
+	}
+	var weights []float32
+	for i, each := range u.histograms() {
+		h.Histograms[i].First, h.Histograms[i].Length = uint16(each.first), uint16(len(each.weights))
+		weights = append(weights, each.weights...)
+	}
+	data := bytes.NewBuffer([]byte{checkpointVersion})
+	err := errors.Join(
+		binary.Write(data, binary.LittleEndian, h),
+		binary.Write(data, binary.LittleEndian, u.days),
+		binary.Write(data, binary.LittleEndian, weights))
+	return data.Bytes(), err
+}
+
+// UnmarshalBinary restores a checkpoint. After an error the Usage is as it was.
+func (u *Usage) UnmarshalBinary(data []byte) error {
+	switch {
+	case len(data) == 0 || data[0] == 0:
+		return errors.New("the checkpoint has no version")
+	case data[0] > checkpointVersion:
+		return fmt.Errorf("%w: it has version %d, and this one reads up to %d", ErrNewerCheckpoint, data[0], checkpointVersion)
+	}
+	restored, err := decode(bytes.NewReader(data[1:]))
+	if err == nil {
+		err = restored.check()
+	}
+	if err != nil {
+		return fmt.Errorf("the checkpoint is damaged: %w", err)
+	}
+	*u = *restored
+	return nil
+}
+
+func decode(data *bytes.Reader) (*Usage, error) {
+	var h head
+	if err := binary.Read(data, binary.LittleEndian, &h); err != nil {
+		return nil, err
+	}
+	if int(h.Days)*binary.Size(day{}) > data.Len() {
+		return nil, io.ErrUnexpectedEOF
+	}
+	u := &Usage{calendar: calendar{make([]day, h.Days), h.First, h.Last, h.LastKill}, next: h.Next, counting: h.Counting}
+	for i, count := range flawCounts(&u.Flaws) {
+		*count = int(min(h.Flaws[i], math.MaxInt32))
+	}
+	if err := binary.Read(data, binary.LittleEndian, u.days); err != nil {
+		return nil, err
+	}
+	for i, each := range u.histograms() {
+		first, length := int(h.Histograms[i].First), int(h.Histograms[i].Length)
+		if first+length > levels {
+			return nil, errors.New("a histogram is too wide")
+		}
+		*each = histogram{first, make([]float32, length)}
+		if err := binary.Read(data, binary.LittleEndian, each.weights); err != nil {
+			return nil, err
+		}
+	}
+	if data.Len() > 0 {
+		return nil, errors.New("bytes follow its end")
+	}
+	return u, nil
+}
+
+func (u *Usage) check() error {
+	for _, at := range [...]int64{u.first[cpu], u.first[memory], u.last[cpu], u.last[memory], u.lastKill, u.next} {
+		if at < 0 || at > lastSecond || u.first[cpu] > u.last[cpu] || u.first[memory] > u.last[memory] {
+			return errors.New("a time is impossible")
+		}
+	}
+	previous := int32(-1)
+	for _, d := range u.days {
+		if d.Number <= previous || d.Number > lastSecond/daySeconds {
+			return errors.New("the days are out of order")
+		}
+		if min(d.Peak[cpu], d.Peak[memory], d.Limit) < 0 || max(d.Peak[cpu], d.Peak[memory], d.Limit) > workload.MaxAmount {
+			return errors.New("an amount is impossible")
+		}
+		previous = d.Number
+	}
+	for _, each := range u.histograms() {
+		for _, weight := range each.weights {
+			if possible := weight >= 0 && weight <= math.MaxInt32; !possible {
+				return errors.New("a weight is impossible")
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package estimate
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+const (
+	// Enough is the least history that shows a whole daily cycle.
+	Enough = 24 * time.Hour
+	// leastCoverage is the share of hours that must have a sample before an amount may fall.
+	leastCoverage = 0.5
+)
+
+// Circumstances are what a source knows beyond the samples.
+type Circumstances struct {
+	Profile sizing.Profile
+	// End is the end of the window: now, or the time of a file's newest sample of any container.
+	End time.Time
+	// Pods is the number of pods that ran at End.
+	Pods int
+	// Chosen says that a person chose the window, so it is enough however short.
+	Chosen bool
+	// Intermittent says that the pods run to completion, whatever the kind.
+	Intermittent bool
+}
+
+// RunsToCompletion reports whether the workload's gaps are no missing data.
+func (c Circumstances) RunsToCompletion(ref workload.ContainerRef) bool {
+	return c.Intermittent || ref.Kind == "CronJob" || ref.Kind == "Job"
+}
+
+// Recommend returns the container's need, and a Skip for what has too little history. The Recommendation is of use
+// only if it has an estimate.
+func (u *Usage) Recommend(ref workload.ContainerRef, c Circumstances) (sizing.Recommendation, []workload.Skip) {
+	u = u.settled()
+	u.closeDay()
+	c.Intermittent = c.RunsToCompletion(ref)
+	history := u.history(c)
+	recommendation := sizing.Recommendation{ContainerRef: ref, Estimates: map[workload.Resource]sizing.Estimate{}, History: history}
+	var skips []workload.Skip
+	for r := range resources {
+		killed := r == memory && history.OOMKills > 0
+		lack := u.lack(r, c)
+		switch {
+		case killed && history.OOMMemory == 0 && u.minutes(r) == 0:
+			skips = append(skips, ref.Skip(r.name(), workload.NotEnoughHistory,
+				"it was OOM-killed before its first sample and the source doesn't know its limit; raise the limit by hand"))
+		case lack != "" && !killed:
+			skips = append(skips, ref.Skip(r.name(), workload.NotEnoughHistory, "%s; %s", lack, u.remedy(r)))
+		default:
+			estimate, steps := u.estimate(r, c.Profile)
+			recommendation.Estimates[r.name()] = estimate
+			recommendation.Steps = append(recommendation.Steps, steps...)
+			recommendation.Doubt = cmp.Or(recommendation.Doubt, lack, u.gaps(r, c))
+		}
+	}
+	if len(skips) == int(resources) && skips[0].Message == skips[1].Message {
+		skips[0].Resource = ""
+		skips = skips[:1]
+	}
+	return recommendation, skips
+}
+
+// lack says why a resource has too little history, or nothing.
+func (u *Usage) lack(r resource, c Circumstances) string {
+	switch longest := max(u.span(cpu), u.span(memory)); {
+	case u.minutes(r) == 0:
+		return "the window holds no usable sample"
+	case c.Chosen || u.span(r) >= Enough:
+		return ""
+	case longest < Enough:
+		return short(longest)
+	default:
+		return short(u.span(r))
+	}
+}
+
+func (u *Usage) remedy(r resource) string {
+	if u.minutes(r) == 0 {
+		return "check the source, --since and --until"
+	}
+	return "wait, or say with --since that the window is enough"
+}
+
+func short(d time.Duration) string {
+	length := fmt.Sprintf("%d hours", d/time.Hour)
+	switch {
+	case d < 2*time.Minute:
+		length = "under 2 minutes"
+	case d < 2*time.Hour:
+		length = fmt.Sprintf("%d minutes", d/time.Minute)
+	}
+	return "there are " + length + " of history and 24 hours are needed"
+}
+
+func (u *Usage) gaps(r resource, c Circumstances) string {
+	if covered, hours := u.coverage(r, c.End); !c.Intermittent && float64(covered) < leastCoverage*float64(hours) {
+		return fmt.Sprintf("the samples cover only %d of %d hours", covered, hours)
+	}
+	return ""
+}
+
+func (u *Usage) history(c Circumstances) *sizing.History {
+	h := &sizing.History{
+		Last: u.Last(), Pods: c.Pods, Flaws: u.Flaws,
+		Typical: workload.Amounts{}, Peak: workload.Amounts{}, Histogram: map[workload.Resource][]sizing.Bucket{},
+		OOMKills: u.kills(), LastOOMKill: moment(u.lastKill), Throttled: float64(u.throttled()) / float64(max(1, u.minutes(cpu))),
+	}
+	h.OOMMemory, h.OOMLimit = u.killedAt()
+	for r := range resources {
+		if u.minutes(r) == 0 {
+			continue
+		}
+		if first := moment(u.first[r]); h.Samples == 0 || first.Before(h.First) {
+			h.First = first
+		}
+		covered, hours := u.coverage(r, c.End)
+		h.Samples, h.CoveredHours, h.Hours = max(h.Samples, u.minutes(r)), max(h.CoveredHours, covered), max(h.Hours, hours)
+		peak, total := u.peak(r), u.counts[r].total()
+		h.Typical[r.name()], h.Peak[r.name()] = min(u.counts[r].percentile(0.5).top(r), peak), peak
+		var buckets []sizing.Bucket
+		for l, weight := range u.counts[r].all {
+			buckets = append(buckets, sizing.Bucket{Top: min(l.top(r), peak), Share: float64(weight) / total})
+		}
+		h.Histogram[r.name()] = buckets
+	}
+	for _, d := range u.days {
+		peaks := workload.Amounts{}
+		for r := range resources {
+			if d.measured(r) {
+				peaks[r.name()] = d.Peak[r]
+			}
+		}
+		if len(peaks) > 0 || d.Kills > 0 {
+			h.Days = append(h.Days, sizing.Day{Start: time.Unix(int64(d.Number)*daySeconds, 0).UTC(), Peak: peaks, OOMKills: int(d.Kills)})
+		}
+	}
+	return h
+}

@@ -1,0 +1,89 @@
+package source
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/internal/estimate"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// A Result is all that one source says. recommender.Reading describes its fields.
+type Result struct {
+	Recommendations []sizing.Recommendation
+	VPAs            []VPA
+	Skips           []workload.Skip
+	Warnings        []string
+
+	flaws sizing.Flaws
+	// gaps counts the hours without a sample, over all containers.
+	gaps int
+}
+
+// Warn adds a warning.
+func (r *Result) Warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+// Estimate adds what a container's history says.
+func (r *Result) Estimate(ref workload.ContainerRef, usage *estimate.Usage, c estimate.Circumstances) {
+	recommendation, skips := usage.Recommend(ref, c)
+	if len(recommendation.Estimates) > 0 {
+		r.Recommendations = append(r.Recommendations, recommendation)
+	}
+	r.Skips = append(r.Skips, skips...)
+	r.flaws.Add(usage.Flaws)
+	if !c.RunsToCompletion(ref) {
+		r.gaps += recommendation.History.Hours - recommendation.History.CoveredHours
+	}
+}
+
+// Finish sorts the Result, and sums up the flaws of the named source in one warning.
+func (r *Result) Finish(name string) {
+	var found []string
+	for _, flaw := range []struct {
+		count int
+		what  string
+	}{
+		{r.flaws.Invalid, "empty, negative or NaN values"},
+		{r.flaws.Duplicate, "duplicate samples"},
+		{r.flaws.Unordered, "unordered samples"},
+		{r.flaws.CounterResets, "counter resets"},
+		{r.gaps, "hours of gaps"},
+	} {
+		if flaw.count > 0 {
+			found = append(found, fmt.Sprintf("%s: %d", flaw.what, flaw.count))
+		}
+	}
+	if len(found) > 0 {
+		r.Warn("%s has flaws, which don't count as low usage (%s)", name, strings.Join(found, "; "))
+	}
+	r.sort()
+}
+
+// NoHistory applies a Scope to statuses, as far as that can be done without their samples. One that still shows within
+// a day of a reset must rest on older history, so it is withheld.
+func (r *Result) NoHistory(scope Scope, now time.Time) {
+	if scope.Window != (Window{}) {
+		r.Warn("--since and --until have no effect on VPA objects, which hold no history")
+	}
+	r.Recommendations = slices.DeleteFunc(r.Recommendations, func(each sizing.Recommendation) bool {
+		reset := scope.Tune(each.ContainerRef).Reset
+		fresh := !reset.IsZero() && now.Sub(reset) < estimate.Enough
+		if fresh {
+			r.Skips = append(r.Skips, each.Skip("", workload.NotEnoughHistory, "its history was reset at %s and 24 hours are needed; wait", stamp(reset)))
+		}
+		return fresh
+	})
+	r.sort()
+}
+
+func (r *Result) sort() {
+	slices.SortFunc(r.Recommendations, func(a, b sizing.Recommendation) int { return a.Compare(b.ContainerRef) })
+	r.Skips = workload.SortSkips(r.Skips)
+	slices.Sort(r.Warnings)
+	r.Warnings = slices.Compact(r.Warnings)
+}
