@@ -55,7 +55,7 @@ func (e *editor) add(n *yaml.Node, i int, members Value, at slot) {
 		e.insert(e.beforeHeadComments(e.start(n)), w.lines(members, at.indent)[1:]+"\n")
 		return
 	}
-	end := e.afterFootComments(e.childEnd(n, i-1), at.indent)
+	end := e.afterFootComments(e.afterTabs(e.childEnd(n, i-1)), at.indent)
 	if end == len(e.text) && e.unclosed != nil {
 		e.stripUnclosed()
 	}
@@ -87,8 +87,8 @@ func (e *editor) addInFlow(n *yaml.Node, i int, members Value, at slot) {
 		return
 	}
 	end, comma := e.childEnd(n, i-1), ","
-	if edited := len(e.splices) > 0 && e.splices[len(e.splices)-1].end == end; isOmitted(n.Content[i-1]) && !edited {
-		comma = " ," // or it would become part of the key
+	if edited := len(e.splices) > 0 && e.splices[len(e.splices)-1].end == end; e.awaitsValue(n) && !edited {
+		comma = " ," // or it would become part of the key or the tag
 	}
 	switch next := e.nextToken(end); {
 	case !e.beginsLine(neighbour) || !e.beginsLine(e.end(n)-1):
@@ -99,6 +99,15 @@ func (e *editor) addInFlow(n *yaml.Node, i int, members Value, at slot) {
 		e.insert(end, comma)
 		e.insert(e.lineEnd(end), gap+text)
 	}
+}
+
+// awaitsValue reports whether a flow collection's last member ends in a colon, an anchor or a tag.
+func (s *source) awaitsValue(n *yaml.Node) bool {
+	last := n.Content[len(n.Content)-1]
+	if last.Kind == yaml.MappingNode && !s.isBracketed(last) {
+		return s.awaitsValue(last)
+	}
+	return isOmitted(last) && (!isBare(last) || s.afterColon(lastMember(n)) > s.end(lastMember(n)))
 }
 
 // lastMember returns the last item of a list or the last key of a map.

@@ -66,7 +66,7 @@ func original(n *yaml.Node) Value {
 
 func (x *expander) fail(n *yaml.Node, problem string) {
 	if x.err == nil {
-		x.err = fmt.Errorf("line %d: %s", n.Line, problem)
+		x.err = onLine(n, errors.New(problem))
 	}
 }
 

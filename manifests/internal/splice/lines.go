@@ -64,17 +64,19 @@ func (s *source) peek(at int) byte {
 	return s.text[at]
 }
 
-func (s *source) lineStart(at int) int {
-	next := sort.Search(len(s.lines), func(i int) bool { return s.runes[s.lines[i]] > at })
-	return s.runes[s.lines[max(next-1, 0)]]
+// line returns the number of the line that holds at, counting from 1.
+func (s *source) line(at int) int {
+	return max(sort.Search(len(s.lines), func(i int) bool { return s.runes[s.lines[i]] > at }), 1)
 }
+
+func (s *source) lineStart(at int) int { return s.runes[s.lines[s.line(at)-1]] }
 
 // lineEnd returns the offset of the next line break, or of the end.
 func (s *source) lineEnd(at int) int { return s.until(at, breaks) }
 
 // nextLine returns the start of the line after the one that holds at, and whether there is a line break before it.
 func (s *source) nextLine(at int) (int, bool) {
-	next := sort.Search(len(s.lines), func(i int) bool { return s.runes[s.lines[i]] > at })
+	next := s.line(at)
 	if next == len(s.lines) {
 		return len(s.text), false
 	}
@@ -126,6 +128,16 @@ func (s *source) afterFootComments(at, indent int) int {
 		}
 		at = first
 	}
+}
+
+// afterTabs returns the end of the line at an offset, or of the last of the blank lines below it that holds a tab.
+// The parser takes such lines only after text without quotes.
+func (s *source) afterTabs(at int) int {
+	end := s.lineEnd(at)
+	if i := strings.LastIndexByte(s.text[end:s.skip(end, blanks+breaks)], '\t'); i >= 0 {
+		return s.lineEnd(end + i)
+	}
+	return end
 }
 
 // beforeHeadComments returns the start of the line at an offset, or of the comments right above it in its column.

@@ -6,6 +6,13 @@ import "testing"
 var oddities = []example{
 	{"tagged text among quoted keys", `{"cpu": !own 1m}`, set("cpu=2m"), `{"cpu": !own 2m}`},
 	{"a list below a dash, among flush lists", "l:\n- &a []\n-\n  []\n", set("l.0.+=x", "l.1.+=x"), "l:\n- &a\n  - x\n-\n  - x\n"},
+	{"a pair without braces or value", "[a: ]", set("+=x"), "[a: , x ]"},
+	{"keys that end like syntax", "- {-}\n- {a:}\n", set("0.k=x", "1.k=x"), "- {-, k: x}\n- {a:, k: x}\n"},
+	{"a key that ends in a colon", "{a:}", set("a:=x"), "{a:: x}"},
+	{"a header in its key's column", "a:\n>-\n  x\n", set("a="), "a: \"\"\n"},
+	{"a blank line with a tab stays", "a: x\n \t\nb: x\n \t\n", set("a=z", "c.d=1"), "a: z\n \t\nb: x\n \t\nc:\n  d: \"1\"\n"},
+	{"a tab cannot follow quotes", "a: x\n \t\n\nb: x\n", set("a=1"), "a: \"1\"\n\n\nb: x\n"},
+	{"explicit key", "? a\n: x\n", set("a=z", "b=z"), "? a\n: z\nb: z\n"},
 }
 
 func TestOddities(t *testing.T) { run(t, oddities) }

@@ -39,6 +39,8 @@ func TestRefusals(t *testing.T) {
 		{"append on the way", "[]", set("+.a=x"), "only the last step can append"},
 		{"inside a number", "a: 1\n", set("a.>.b=x"), "line 1: expected a string"},
 		{"no YAML inside", "z: 1\na: '['\n", set("a.>.b=x"), "line 2: in the string"},
+		{"explicit key without a colon", "? a\n", set("a=x"), "line 1: cannot edit this document's layout safely"},
+		{"nameless tag", "a: !\n", set("a=x"), "layout safely"},
 		{"circular alias", "a: &a [*a]\n", set("b=x"), "line 1: the alias *a is part of its own anchor"},
 		{"merged string", "<<: text\n", set("b=x"), "line 1: << can merge only maps"},
 		{"two merge keys", "<<: {a: 1}\n<<: {a: 2}\n", set("b=x"), `line 2: two << in one map give "a" different values`},

@@ -63,7 +63,7 @@ func (e *editor) replaceInFlow(n *yaml.Node, old span, v Value, at slot) {
 		text += " " + comment + "\n" + margin + spaces(at.step)
 	}
 	if isOmitted(n) {
-		if text = " " + text; isBare(n) && e.peek(old.start-1) != ':' {
+		if text = " " + text; isBare(n) && old.start == e.end(at.keyNode) {
 			text = ":" + text
 		}
 	}
@@ -93,13 +93,24 @@ func (e *editor) replaceInBlock(n *yaml.Node, old span, v Value, at slot) {
 		old.start = e.skipBack(old.start, blanks)
 	case isOmitted(n):
 		text = " " + text
-	case !ownLine || !isBlockCollection(n) || at.place == top:
+	case !ownLine || at.place == top || !isBlockCollection(n) && e.column(old.start) > at.indent:
 	case strings.Contains(e.text[e.lineStart(previous):previous], "#"):
 		old.start, text = e.lineStart(old.start), spaces(at.indent+at.step)+text
 	default:
 		old.start, text = previous, " "+text
 	}
 	e.spliceLines(old, text, w.open)
+	if isPlain(n) && strings.TrimSpace(text) != v.text {
+		e.dropTabs(old.end)
+	}
+}
+
+// dropTabs empties the blank lines with tabs below an offset, for a value that they may not follow.
+func (e *editor) dropTabs(at int) {
+	for end := e.afterTabs(at); e.lineEnd(at) < end; {
+		at, _ = e.nextLine(at)
+		e.splice(at, e.skip(at, blanks), "")
+	}
 }
 
 // underHeader adapts the text that replaces a block scalar to its indentation and to the comment on its header.

@@ -67,7 +67,7 @@ func (v *Value) entry(key string) (*Value, error) {
 			continue
 		}
 		if found != nil {
-			return nil, at(v.child(i).key, fmt.Errorf("duplicate key %q", key))
+			return nil, onLine(v.child(i).key, fmt.Errorf("duplicate key %q", key))
 		}
 		found = v.child(i)
 	}
@@ -122,11 +122,11 @@ func (v *Value) setInside(path Path, value Value) error {
 }
 
 func (v *Value) errorf(format string, args ...any) error {
-	return at(v.source, fmt.Errorf(format, args...))
+	return onLine(v.source, fmt.Errorf(format, args...))
 }
 
-// at adds a node's line to an error. Values that an edit made have no node.
-func at(n *yaml.Node, err error) error {
+// onLine adds a node's line to an error. Values that an edit made have no node.
+func onLine(n *yaml.Node, err error) error {
 	if n == nil {
 		return err
 	}
