@@ -21,8 +21,9 @@ func FuzzApply(f *testing.F) {
 	f.Fuzz(setEveryPlace)
 }
 
-// rare matches the forms that may be refused: explicit keys, nameless tags and nulls with a tag.
-var rare = regexp.MustCompile(`\?|!([^!a-z]|$)|!!null`)
+// rare matches the forms that may be refused: explicit keys, nameless tags, a tag that may stand without
+// a value, and tabs in the margin.
+var rare = regexp.MustCompile(`\?|!([^!a-z]|$)|!!(null|map|seq)|\n *\t`)
 
 func setEveryPlace(t *testing.T, text, value string) {
 	documents, err := splice.Parse([]byte(text))

@@ -56,15 +56,16 @@ func (g *generator) file(p splice.Path, depth int) string {
 	if g.json = g.oneIn(5); g.json {
 		return g.flowCollection(p.To(splice.Index(0)), "", pick(g, "", "  ", "\t"), depth, true) + "\n"
 	}
-	text := pick(g, "", "---\n", "# top ☃\n\n", "%YAML 1.1\n--- # first\n")
+	var text strings.Builder
+	text.WriteString(pick(g, "", "---\n", "# top ☃\n\n", "%YAML 1.1\n--- # first\n"))
 	for i := range pick(g, 1, 1, 2, 3) {
 		if i > 0 {
-			text += pick(g, "---\n", "...\n---\n", "\n--- # next\n")
+			text.WriteString(pick(g, "---\n", "...\n---\n", "\n--- # next\n"))
 		}
 		g.anchors, g.mapAnchors = nil, nil
-		text += g.blockCollection(p.To(splice.Index(i)), 0, depth, !g.oneIn(4)) + "\n" + pick(g, "", "", "# end\n")
+		text.WriteString(g.blockCollection(p.To(splice.Index(i)), 0, depth, !g.oneIn(4)) + "\n" + pick(g, "", "", "# end\n"))
 	}
-	return text
+	return text.String()
 }
 
 func (g *generator) keys() []string {
@@ -100,11 +101,10 @@ func (g *generator) blockCollection(p splice.Path, indent, depth int, isMap bool
 	if isMap && depth > 0 && g.oneIn(5) {
 		members = slices.Insert(members, pick(g, 1, len(members)), "file: "+g.embed(p.To(splice.Key("file")), indent, depth-1))
 	}
-	text := members[0]
-	for _, member := range members[1:] {
-		text += pick(g, "\n", "\n", "\n\n", "\n# margin\n", "\n"+pad(indent)+"# cpu: 1\n") + pad(indent) + member
+	for i := range members[1:] {
+		members[i] += pick(g, "", "", "\n", "\n# margin", "\n"+pad(indent)+"# cpu: 1")
 	}
-	return text
+	return strings.Join(members, "\n"+pad(indent))
 }
 
 // embed writes a string that holds a file.

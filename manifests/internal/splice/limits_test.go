@@ -10,11 +10,11 @@ import (
 
 // laughs returns a file in which each of nine anchors repeats the one before it nine times.
 func laughs(first, wrap string) string {
-	text := "a0: &a0 " + first + "\n"
+	lines := []string{"a0: &a0 " + first}
 	for i := range 9 {
-		text += fmt.Sprintf("a%d: &a%d "+wrap+"\n", i+1, i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
+		lines = append(lines, fmt.Sprintf("a%d: &a%d "+wrap, i+1, i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9)))
 	}
-	return text
+	return strings.Join(lines, "\n")
 }
 
 func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }

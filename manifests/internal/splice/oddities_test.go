@@ -12,6 +12,9 @@ var oddities = []example{
 	{"a header in its key's column", "a:\n>-\n  x\n", set("a="), "a: \"\"\n"},
 	{"a blank line with a tab stays", "a: x\n \t\nb: x\n \t\n", set("a=z", "c.d=1"), "a: z\n \t\nb: x\n \t\nc:\n  d: \"1\"\n"},
 	{"a tab cannot follow quotes", "a: x\n \t\n\nb: x\n", set("a=1"), "a: \"1\"\n\n\nb: x\n"},
+	{"control characters", "a: 'x'\n", set("a=\x1b\u2028"), `a: "\u001b\u2028"` + "\n"},
+	{"a tag after a bracket", "[!!int 1]", set("0=2m"), "[2m]"},
+	{"a comment in a replaced list", "{a: [b, # c\n  d]}", set("a=x"), "{a: x # c\n  }"},
 	{"explicit key", "? a\n: x\n", set("a=z", "b=z"), "? a\n: z\nb: z\n"},
 }
 
