@@ -34,7 +34,7 @@ func load(text string) (*file, error) {
 // decode returns the root of each document as it is written.
 func decode(text string) ([]*yaml.Node, error) {
 	var roots []*yaml.Node
-	decoder := yaml.NewDecoder(strings.NewReader(text))
+	decoder := yaml.NewDecoder(strings.NewReader(withoutSurrogates(text)))
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {

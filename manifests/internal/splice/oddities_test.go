@@ -15,6 +15,7 @@ var oddities = []example{
 	{"control characters", "a: 'x'\n", set("a=\x1b\u2028"), `a: "\u001b\u2028"` + "\n"},
 	{"a tag after a bracket", "[!!int 1]", set("0=2m"), "[2m]"},
 	{"a comment in a replaced list", "{a: [b, # c\n  d]}", set("a=x"), "{a: x # c\n  }"},
+	{"an escaped emoji in JSON", `{"\ud83d\ude00":"é\"\uD83D\uDE00","cpu":"1m"}`, set("cpu=2m", "😀=x"), `{"\ud83d\ude00":"x","cpu":"2m"}`},
 	{"explicit key", "? a\n: x\n", set("a=z", "b=z"), "? a\n: z\nb: z\n"},
 }
 

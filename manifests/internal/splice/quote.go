@@ -1,9 +1,11 @@
 package splice
 
 import (
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
@@ -15,6 +17,10 @@ var (
 	syntax = regexp.MustCompile("^$|^[ ?:,\\[\\]{}#&*!|>'\"%@`]|^(-$|- |---|\\.\\.\\.)|: | #|[ :]$|\t")
 	// oldScalar matches what YAML 1.1 reads as no string although Go's parsers do, such as the number 1:30.
 	oldScalar = regexp.MustCompile(`^([-+]?[0-9][0-9_]*(:[0-5]?[0-9])*(\.[0-9_]*)?|=|<<)$`)
+	// jsonString matches a string in valid JSON.
+	jsonString = regexp.MustCompile(`"([^"\\]|\\.)*"`)
+	// surrogate matches the start of a JSON escape for half a character.
+	surrogate = regexp.MustCompile(`\\u[dD][89abAB]`)
 )
 
 // canBePlain reports whether text reads back as the same string without quotes.
@@ -61,4 +67,23 @@ func escaped(text string) string {
 		}
 	}
 	return out.String()
+}
+
+// withoutSurrogates makes JSON that escapes a character such as an emoji in two halves readable as YAML. Every value
+// keeps its line and column.
+func withoutSurrogates(text string) string {
+	if !surrogate.MatchString(text) || !json.Valid([]byte(strings.TrimPrefix(text, byteOrderMark))) {
+		return text
+	}
+	return jsonString.ReplaceAllStringFunc(text, func(old string) string {
+		var value string
+		if !surrogate.MatchString(old) || json.Unmarshal([]byte(old), &value) != nil {
+			return old
+		}
+		short := quoted(value, yaml.DoubleQuotedStyle)
+		if room := utf8.RuneCountInString(old) - utf8.RuneCountInString(short); room >= 0 {
+			return short + spaces(room)
+		}
+		return old
+	})
 }
