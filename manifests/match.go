@@ -133,16 +133,16 @@ func (t *Tree) collect(live map[workload.Ref]workload.Ref, measured func(*render
 		}
 	}
 	t.objects = append(t.objects, others...)
-	byRef := map[workload.Ref]*workload.Workload{}
+	t.byRef = map[workload.Ref]*workload.Workload{}
 	for _, w := range workload.Parse(t.objects) {
-		if byRef[w.Ref] == nil {
-			byRef[w.Ref] = w
+		if t.byRef[w.Ref] == nil {
+			t.byRef[w.Ref] = w
 			t.workloads = append(t.workloads, w)
 		}
 	}
 	t.found = map[workload.Ref]*workload.Workload{}
 	for measured, name := range live {
-		t.found[measured] = byRef[name]
+		t.found[measured] = t.byRef[name]
 	}
 }
 

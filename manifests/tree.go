@@ -45,6 +45,7 @@ type Tree struct {
 	failures  []*render.Error
 	objects   []workload.Object
 	workloads []*workload.Workload
+	byRef     map[workload.Ref]*workload.Workload
 	found     map[workload.Ref]*workload.Workload
 	missing   map[workload.Ref]Miss
 	rootOf    map[workload.Ref]*render.Baseline
@@ -110,6 +111,9 @@ func (t *Tree) Objects() []workload.Object { return t.objects }
 
 // Workloads returns the workloads among Objects.
 func (t *Tree) Workloads() []*workload.Workload { return t.workloads }
+
+// Workload returns the one of Workloads that has the name, or nil.
+func (t *Tree) Workload(name workload.Ref) *workload.Workload { return t.byRef[name] }
 
 // Failures returns the error of each root that did not render. One may quote a secret, so keep them off the forge.
 func (t *Tree) Failures() []error {

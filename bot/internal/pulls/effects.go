@@ -1,0 +1,165 @@
+package pulls
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+// effects lists what a merge does.
+func (p Proposal) effects() string {
+	lines := []string{p.balance()}
+	for _, w := range p.Workloads {
+		lines = append(lines, p.restart(w))
+	}
+	proof := "Rendering the repository shows that nothing else changes."
+	var affected []string
+	for _, change := range p.Changes {
+		for _, r := range workload.Resources {
+			if limit, ok := change.Caps[r]; ok {
+				lines = append(lines, fmt.Sprintf("**Capped:** the %s of %s stops at %s, by %s.", r, p.name(change.ContainerRef), r.Format(limit.Amount), prose(limit.Name)))
+			}
+		}
+		if change.Webhook {
+			lines = append(lines, "**Already applied to new pods** by the VPA's update mode. This makes Git follow, and keeps the limit ratio that the webhook scales by.")
+		}
+		if change.Partial != "" {
+			proof = "**The proof is partial:** " + prose(change.Partial) + "."
+		}
+		for _, note := range change.Notes {
+			lines = append(lines, "**Note:** "+prose(note)+".")
+		}
+		affected = append(affected, each(change.AlsoAffects, p.name)...)
+	}
+	if slices.Sort(affected); len(affected) > 0 {
+		lines = append(lines, "**Also resizes** "+list(slices.Compact(affected))+", by the same setting.")
+	}
+	lines = append(lines, "**Edits** "+list(each(p.files(), code))+". "+proof)
+
+	var b strings.Builder
+	for i, line := range lines {
+		if slices.Index(lines, line) == i {
+			b.WriteString("- " + line + "\n")
+		}
+	}
+	return b.String()
+}
+
+// pods returns how many pods a workload runs, if Git or the history says so.
+func (p Proposal) pods(w *workload.Workload) (n int, known bool) {
+	for _, change := range p.Changes {
+		if change.Ref == w.Ref && change.History != nil {
+			n = max(n, change.History.Pods)
+		}
+	}
+	if w.Replicas != nil && (len(w.Autoscalers) == 0 || n < *w.Replicas) {
+		return *w.Replicas, true
+	}
+	return n, n > 0
+}
+
+// Freed returns by how much requests fall over all replicas. It is negative for a rise. A workload whose number of
+// pods is unknown counts as one.
+func (p Proposal) Freed() workload.Amounts {
+	freed := workload.Amounts{}
+	for _, w := range p.Workloads {
+		pods, known := p.pods(w)
+		if !known {
+			pods = 1
+		}
+		for _, change := range p.Changes {
+			for _, r := range workload.Resources {
+				if from, _ := change.From.Request(r); change.Ref == w.Ref {
+					to, _ := change.To.Request(r)
+					freed[r] += (from - to) * workload.Amount(pods)
+				}
+			}
+		}
+	}
+	return freed
+}
+
+func (p Proposal) balance() string {
+	var frees, needs []string
+	freed := p.Freed()
+	for _, r := range workload.Resources {
+		if freed[r] > 0 {
+			frees = append(frees, roughly(r, freed[r]))
+		} else if freed[r] < 0 {
+			needs = append(needs, roughly(r, -freed[r]))
+		}
+	}
+	total, scope := 0, ""
+	for _, w := range p.Workloads {
+		pods, known := p.pods(w)
+		if total += pods; !known {
+			scope = " for each pod"
+		}
+	}
+	if scope == "" {
+		scope = " over " + count(total, "pod")
+	}
+	switch {
+	case frees != nil && needs != nil:
+		return "**Frees** " + list(frees) + " and **reserves** another " + list(needs) + scope + "."
+	case frees != nil:
+		return "**Frees** " + list(frees) + scope + "."
+	case needs != nil:
+		return "**Reserves** another " + list(needs) + scope + "."
+	default:
+		return "**Reserves** as much as before."
+	}
+}
+
+// roughly words a total, which needs no more than three digits.
+func roughly(r workload.Resource, amount workload.Amount) string {
+	short := func(unit workload.Amount) string {
+		return strings.TrimSuffix(strconv.FormatFloat(float64(amount)/float64(unit), 'f', 1, 64), ".0")
+	}
+	switch {
+	case r == workload.CPU && amount >= 2*workload.Core:
+		return short(workload.Core) + " cores"
+	case r == workload.CPU:
+		return r.Format(amount) + " CPU"
+	case amount >= workload.Gi:
+		return short(workload.Gi) + "Gi of memory"
+	default:
+		return r.Format(r.RoundUp(amount)) + " of memory"
+	}
+}
+
+// Downtime reports whether a merge leaves a workload without a running pod for a while.
+func (p Proposal) Downtime() bool {
+	return slices.ContainsFunc(p.Workloads, p.downtime)
+}
+
+func (p Proposal) downtime(w *workload.Workload) bool {
+	pods, known := p.pods(w)
+	return w.Restart.Downtime(pods) || !known && w.Restart.Strategy == workload.Recreate
+}
+
+func (p Proposal) restart(w *workload.Workload) string {
+	name := w.Runner.Kind + " " + code(workload.Ref{Namespace: w.Namespace, Name: w.Runner.Name}.String())
+	pods, known := p.pods(w)
+	which := "every pod"
+	if known {
+		which = count(pods, "pod")
+	}
+	switch {
+	case w.Restart.Strategy == workload.NextRun:
+		return "**Restarts nothing** of " + name + ": its next run takes the new size."
+	case w.Restart.Strategy == workload.OnDelete:
+		return "**Restarts nothing** of " + name + ": a pod takes the new size when someone deletes it."
+	case known && pods == 0:
+		return "**Restarts nothing** of " + name + ", which is scaled to zero."
+	case p.downtime(w):
+		return "**Restarts** " + which + " of " + name + ", **with downtime**: none runs until a new one is ready."
+	case w.Kind == "DaemonSet":
+		return "**Restarts** " + which + " of " + name + ", node by node. Each node is briefly without it."
+	default:
+		return "**Restarts** " + which + " of " + name + " in a rolling update, with no downtime."
+	}
+}

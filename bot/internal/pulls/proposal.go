@@ -1,0 +1,81 @@
+// Package pulls knows what a pull request says and what it is called. It talks to no forge.
+package pulls
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/snugbot/snug/bot/internal/decide"
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+// A Proposal is the proved changes of one pull request.
+type Proposal struct {
+	// Workloads are those whose templates change, sorted.
+	Workloads []*workload.Workload
+	Changes   []Change
+	// Skips are those of the same workloads.
+	Skips []workload.Skip
+}
+
+// A Change is a container's new size, and where it is written.
+type Change struct {
+	decide.Change
+	// Files are the edited files that give the container its new size.
+	Files []string
+	// Partial says why rendering could not show the whole effect. It is empty for a full proof.
+	Partial string
+	// Notes are what a reviewer should know about the edit.
+	Notes []string
+}
+
+// Moved returns the slots whose amounts differ.
+func (c Change) Moved() []workload.Slot {
+	return slices.DeleteFunc(slices.Clone(workload.Slots), func(slot workload.Slot) bool {
+		from, had := c.From.Get(slot)
+		to, has := c.To.Get(slot)
+		return had == has && from == to
+	})
+}
+
+// Move words the change of a slot, as in "2Gi → 320Mi".
+func (c Change) Move(slot workload.Slot) string {
+	return written(c.From, slot) + " → " + written(c.To, slot)
+}
+
+func written(size workload.Size, slot workload.Slot) string {
+	if amount, ok := size.Get(slot); ok {
+		return slot.Resource.Format(amount)
+	}
+	return "none"
+}
+
+// Branch returns the same name for the same workloads in every run.
+func (p Proposal) Branch() string {
+	ref := p.Changes[0].Ref
+	return "snug/" + branchPart(ref.Namespace+"."+strings.ToLower(ref.Kind)+"."+ref.Name)
+}
+
+var unsafeInBranch = regexp.MustCompile(`[^a-z0-9.-]+|\.\.+|^\.|\.(lock)?$`)
+
+// branchPart returns text if Git and file systems take it as a name, and otherwise a likeness that is as unique.
+func branchPart(text string) string {
+	const longest = 120
+	safe := unsafeInBranch.ReplaceAllString(text, "-")
+	if safe == text && len(text) <= longest {
+		return text
+	}
+	return fmt.Sprintf("%.*s-%.4x", longest, safe, sha256.Sum256([]byte(text)))
+}
+
+func (p Proposal) files() []string {
+	var files []string
+	for _, change := range p.Changes {
+		files = append(files, change.Files...)
+	}
+	slices.Sort(files)
+	return slices.Compact(files)
+}

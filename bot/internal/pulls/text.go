@@ -1,0 +1,142 @@
+package pulls
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+// A Text is what a pull request says.
+type Text struct {
+	Title string
+	// Body is Markdown.
+	Body string
+}
+
+// Fit returns the body, cut by whole lines to a length in bytes.
+func (t Text) Fit(limit int) string {
+	const cut = "\n\nThe rest is left out for length. `snug plan -o markdown` prints all of it.\n"
+	if len(t.Body) <= limit {
+		return t.Body
+	}
+	return t.Body[:strings.LastIndexByte(t.Body[:limit-len(cut)], '\n')+1] + cut
+}
+
+// Text words the proposal.
+func (p Proposal) Text() Text {
+	sections := []string{p.table(), p.effects(), p.leftAlone(), decline}
+	return Text{Title: p.title(), Body: strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n")}
+}
+
+const decline = "To decline, close this pull request. To keep snug away from a workload for good, annotate it with `snugbot.io/ignore: \"true\"`.\n"
+
+var unsafeInTitle = regexp.MustCompile(`[^\pL\pN./-]+`)
+
+func (p Proposal) title() string {
+	first := p.Changes[0]
+	name := unsafeInTitle.ReplaceAllString(workload.Ref{Namespace: first.Namespace, Name: first.Name}.String(), "-")
+	name = fmt.Sprintf("Right-size %.120s", name)
+	if others := len(p.resized()) - 1; others > 0 {
+		name += " and " + count(others, "more workload")
+	}
+	if slices.ContainsFunc(p.Changes, func(c Change) bool { return !c.From.Equal(first.From) || !c.To.Equal(first.To) }) {
+		return name + ": " + strings.Join(p.totalMoves(), ", ") + " over " + count(len(p.Changes), "container")
+	}
+	var moves []string
+	for _, r := range workload.Resources {
+		moved := first.Moved()
+		if i := slices.IndexFunc(moved, func(slot workload.Slot) bool { return slot.Resource == r }); i < 0 {
+			continue
+		} else if moved[i].Side == workload.Requests {
+			moves = append(moves, fmt.Sprintf("%s %s", r, first.Move(moved[i])))
+		} else {
+			moves = append(moves, fmt.Sprintf("%s %s", moved[i], first.Move(moved[i])))
+		}
+	}
+	return name + ": " + strings.Join(moves, ", ")
+}
+
+// resized returns the workloads that have a change.
+func (p Proposal) resized() []workload.Ref {
+	refs := make([]workload.Ref, len(p.Changes))
+	for i, change := range p.Changes {
+		refs[i] = change.Ref
+	}
+	return slices.Compact(refs)
+}
+
+// totalMoves adds up the requests of different containers.
+func (p Proposal) totalMoves() []string {
+	var moves []string
+	for _, r := range workload.Resources {
+		var before, after workload.Amount
+		for _, change := range p.Changes {
+			from, _ := change.From.Request(r)
+			to, _ := change.To.Request(r)
+			before, after = before+from, after+to
+		}
+		if before != after {
+			moves = append(moves, fmt.Sprintf("%s %s → %s", r, r.Format(before), r.Format(after)))
+		}
+	}
+	if len(moves) == 0 {
+		return []string{"the same requests in total"}
+	}
+	return moves
+}
+
+// name returns as much of a container's name as tells it from the others in the proposal.
+func (p Proposal) name(c workload.ContainerRef) string {
+	if len(p.Workloads) == 1 && p.Workloads[0].Ref == c.Ref && c.Container != "" {
+		return code(c.Container)
+	}
+	return code(strings.TrimSuffix(c.String(), "/"))
+}
+
+func (p Proposal) table() string {
+	var b strings.Builder
+	b.WriteString("| Container | Amount | Before | After | Observed |\n|---|---|--:|--:|---|\n")
+	for _, change := range p.Changes {
+		for _, slot := range change.Moved() {
+			fmt.Fprintf(&b, "| %s | %s | %s | **%s** | %s |\n", p.name(change.ContainerRef), slot, written(change.From, slot), written(change.To, slot), observed(change, slot.Resource))
+		}
+	}
+	return b.String()
+}
+
+func observed(c Change, r workload.Resource) string {
+	estimate, ok := c.Estimates[r]
+	switch {
+	case !ok:
+		return "no data"
+	case c.History == nil:
+		return "the VPA recommends " + r.Format(r.RoundUp(estimate.Target))
+	}
+	text := fmt.Sprintf("typical %s, peak %s", r.Format(r.RoundUp(c.History.Typical[r])), r.Format(r.RoundUp(c.History.Peak[r])))
+	if r == workload.Memory && c.History.OOMKills > 0 {
+		text += ", **" + count(c.History.OOMKills, "OOM kill") + "**"
+	}
+	return text
+}
+
+func (p Proposal) leftAlone() string {
+	if len(p.Skips) == 0 {
+		return ""
+	}
+	var b strings.Builder
+	b.WriteString("<details><summary>Left alone, or stopped short</summary>\n\n")
+	for _, skip := range p.Skips {
+		fmt.Fprintf(&b, "- %s: %s (%s)\n", strings.TrimSpace(p.name(skip.ContainerRef)+" "+string(skip.Resource)), prose(skip.Message), code(string(skip.Reason)))
+	}
+	return b.String() + "\n</details>\n"
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,51 @@
+// Package demo runs the real pipeline on a small embedded repository and generated usage.
+package demo
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+
+	"github.com/snugbot/snug/bot"
+	"github.com/snugbot/snug/cmd/internal/report"
+	"github.com/snugbot/snug/recommender"
+)
+
+//go:embed fleet
+var embedded embed.FS
+
+// Run prints the recommendations, the diff and the first pull request.
+func Run(ctx context.Context, out io.Writer, log *slog.Logger) error {
+	fleet, err := fs.Sub(embedded, "fleet")
+	if err != nil {
+		return err
+	}
+	history := usage()
+	options := func() bot.Options {
+		source := recommender.Source{UsageFile: "-", Stdin: bytes.NewReader(history), Now: end}
+		return bot.Options{Source: source, Files: fleet, Roots: []string{"prod"}, Log: log}
+	}
+	found, err := bot.Recommend(ctx, options())
+	if err != nil {
+		return err
+	}
+	edits, err := bot.Plan(ctx, options(), false)
+	if err != nil {
+		return err
+	}
+	proposed := len(edits.Texts)
+	edits.Texts = edits.Texts[:min(1, proposed)]
+	return errors.Join(
+		report.Heading(out, fmt.Sprintf("1. What %d days of usage call for (snug recommend)", days)),
+		report.Recommendations(out, "table", found),
+		report.Heading(out, "\n2. The edit, proved by rendering. Staging shares the base, so production gets overrides (snug plan)"),
+		report.Edits(out, "diff", edits),
+		report.Heading(out, fmt.Sprintf("\n3. The first of %d pull requests (snug pr)", proposed)),
+		report.Edits(out, "markdown", edits),
+	)
+}

@@ -1,0 +1,4 @@
+resources:
+  - api.yaml
+  - cache.yaml
+  - web.yaml

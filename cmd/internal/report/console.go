@@ -1,0 +1,44 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+)
+
+// Console returns a logger for a person who waits for a command. It shows progress only on a terminal.
+func Console(out io.Writer) *slog.Logger {
+	return slog.New(console{out: out})
+}
+
+type console struct {
+	out   io.Writer
+	attrs []slog.Attr
+}
+
+func (c console) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn || level == slog.LevelInfo && isTerminal(c.out)
+}
+
+func (c console) Handle(_ context.Context, record slog.Record) error {
+	text := record.Message
+	record.AddAttrs(c.attrs...)
+	for attr := range record.Attrs {
+		text += fmt.Sprintf("; %s: %s", attr.Key, attr.Value)
+	}
+	p := newPage(c.out)
+	if record.Level < slog.LevelWarn {
+		p.line(p.paint(dim, printable(text)+"…"))
+	} else {
+		p.line(p.paint(yellow, "warning: ") + printable(text))
+	}
+	return p.flush()
+}
+
+func (c console) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return console{out: c.out, attrs: slices.Concat(c.attrs, attrs)}
+}
+
+func (c console) WithGroup(string) slog.Handler { return c }

@@ -1,0 +1,111 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/snugbot/snug/bot"
+	"github.com/snugbot/snug/gitops"
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+type plan struct {
+	Version int             `json:"version"`
+	Changes []change        `json:"changes"`
+	Skips   []workload.Skip `json:"skips"`
+}
+
+type change struct {
+	workload.ContainerRef
+	From        workload.Size           `json:"from"`
+	To          workload.Size           `json:"to"`
+	Files       []string                `json:"files"`
+	Proof       string                  `json:"proof"`
+	Cause       string                  `json:"cause,omitempty"`
+	Notes       []string                `json:"notes,omitempty"`
+	AlsoAffects []workload.ContainerRef `json:"alsoAffects"`
+}
+
+// Edits prints a plan as a diff, json or markdown.
+func Edits(out io.Writer, format string, edits bot.Edits) error {
+	switch format {
+	case "json":
+		document := plan{Version: formatVersion, Changes: []change{}, Skips: listed(edits.Skips)}
+		for _, c := range edits.Changes {
+			entry := change{ContainerRef: c.ContainerRef, From: c.From, To: c.To, Files: c.Files, Proof: "rendered", Cause: c.Partial, Notes: c.Notes, AlsoAffects: listed(c.AlsoAffects)}
+			if c.Partial != "" {
+				entry.Proof = "partial"
+			}
+			document.Changes = append(document.Changes, entry)
+		}
+		return writeJSON(out, document)
+	case "markdown":
+		return markdown(out, edits.Texts)
+	default:
+		return diff(out, edits)
+	}
+}
+
+func markdown(out io.Writer, texts []bot.Text) error {
+	p := newPage(out)
+	if len(texts) == 0 {
+		p.line("Nothing to change.")
+	}
+	for i, text := range texts {
+		if i > 0 {
+			p.line("")
+		}
+		p.line(p.paint(bold, "# "+text.Title) + "\n")
+		p.WriteString(text.Body)
+	}
+	return p.flush()
+}
+
+// diff puts its summary in comments above the patch, where git apply passes over them.
+func diff(out io.Writer, edits bot.Edits) error {
+	p := newPage(out)
+	if len(edits.Changes) == 0 {
+		p.line("# Nothing to change.")
+	}
+	for _, c := range edits.Changes {
+		var moves []string
+		for _, slot := range c.Moved() {
+			moves = append(moves, fmt.Sprintf("%s %s", slot, c.Move(slot)))
+		}
+		p.line(p.paint(bold, "# "+printable(c.ContainerRef.String())) + ": " + strings.Join(moves, ", "))
+		for _, other := range c.AlsoAffects {
+			p.line("#   also resizes " + printable(other.String()))
+		}
+		if c.Partial != "" {
+			p.line("#   the proof is partial: " + printable(c.Partial))
+		}
+		for _, note := range c.Notes {
+			p.line("#   " + printable(note))
+		}
+	}
+	p.skips("# ", edits.Skips)
+	for _, file := range edits.Files {
+		p.patch(file)
+	}
+	return p.flush()
+}
+
+func (p *page) patch(file gitops.File) {
+	old := "a/" + file.Path
+	if file.Before == nil {
+		old = "/dev/null"
+	}
+	p.line("")
+	styles := map[byte]style{'-': red, '+': green, '@': cyan}
+	for i, line := range strings.Split(strings.TrimSuffix(udiff.Unified(old, "b/"+file.Path, string(file.Before), string(file.After)), "\n"), "\n") {
+		if i < 2 {
+			line = p.paint(bold, line)
+		} else if s, ok := styles[line[0]]; ok {
+			line = p.paint(s, line)
+		}
+		p.line(line)
+	}
+}

@@ -1,0 +1,65 @@
+// Command snug right-sizes Kubernetes workloads through pull requests.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// Kustomize and Helm chatter through the standard logger.
+	log.SetOutput(io.Discard)
+	status := execute(ctx, newRoot())
+	stop()
+	os.Exit(status) //nolint:forbidigo // this is main
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "snug",
+		Short: "Right-size Kubernetes workloads through pull requests",
+		Long: `snug turns usage into the smallest edit of your Git repository, proves the edit
+by rendering, and opens a pull request. It never evicts a pod.`,
+		Example:       "  snug demo\n  snug plan --root clusters/prod",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetErr(os.Stderr)
+	root.AddCommand(newDemo(), newRecommend(), newPlan(), newPR(), newVersion(), newCompletion())
+	return root
+}
+
+// A failure is the error of a command that was called rightly. Every other error is a wrong call.
+type failure struct{ error }
+
+// job marks the errors of a command's work, so that they exit 1.
+func job(work func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := work(cmd, args); err != nil {
+			return failure{err}
+		}
+		return nil
+	}
+}
+
+func execute(ctx context.Context, root *cobra.Command) int {
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintf(root.ErrOrStderr(), "snug: %v\n", err)
+	if _, failed := errors.AsType[failure](err); failed {
+		return 1
+	}
+	fmt.Fprintf(root.ErrOrStderr(), "Run '%s --help' for usage.\n", cmd.CommandPath())
+	return 2
+}

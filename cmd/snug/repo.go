@@ -1,0 +1,65 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/snugbot/snug/bot"
+	"github.com/snugbot/snug/gitops"
+)
+
+// repoFlags say which repository deploys the cluster, and how to reach it.
+type repoFlags struct {
+	options                           bot.Options
+	forge                             choice
+	offline                           bool
+	tokenFile, appKeyFile, sshKeyFile string
+}
+
+func (f *repoFlags) register(cmd *cobra.Command) {
+	flags, repo := cmd.Flags(), &f.options.Repo
+	flags.StringVar(&repo.Repo, "repo", "", "the repository, as a `DIR|URL` (default: the current checkout)")
+	flags.StringArrayVar(&f.options.Roots, "root", nil, "a `PATH` in the repository that the measured cluster deploys; repeatable (default: discovered)")
+	flags.StringVar(&f.options.ConfigFile, "config", "", "the configuration `FILE` (default: .snug.yaml at the top of the repository)")
+	flags.BoolVar(&f.offline, "offline", false, "fetch no chart or base")
+	flags.StringVar(&repo.Base, "base", "", "the `BRANCH` of a remote repository to read and to merge into (default: its default branch)")
+
+	f.forge.words = []string{string(gitops.GitHub), string(gitops.Gitea), string(gitops.Local)}
+	f.forge.register(cmd, "forge", "", "where pull requests go (default: told from the URL)")
+	flags.StringVar(&repo.ForgeURL, "forge-url", "", "the `URL` of the forge's API (default: told from the repository's)")
+	flags.StringVar(&f.tokenFile, "token-file", "", "read the token from `FILE` (default: $SNUG_TOKEN)")
+	flags.Int64Var(&repo.Credentials.AppID, "github-app-id", 0, "sign in as the GitHub App with this `ID`")
+	flags.StringVar(&f.appKeyFile, "github-app-key-file", "", "the App's private key, as a PEM `FILE`")
+	flags.Int64Var(&repo.Credentials.InstallationID, "github-app-installation", 0, "the `ID` of the App's installation (default: looked up)")
+	flags.StringVar(&f.sshKeyFile, "ssh-key-file", "", "the private key `FILE` for Git over SSH (default: the agent and ~/.ssh)")
+	flags.StringVar(&repo.Credentials.KnownHostsFile, "known-hosts-file", "", "the `FILE` of SSH servers' keys (default: ~/.ssh/known_hosts)")
+}
+
+// resolve reads the credentials, afresh at each call, since a mounted Secret may be rotated.
+func (f *repoFlags) resolve() (bot.Options, error) {
+	options := f.options
+	options.Repo.Forge = gitops.Forge(f.forge.value)
+	credentials, token := &options.Repo.Credentials, []byte(os.Getenv("SNUG_TOKEN"))
+	for _, secret := range []struct {
+		flag, file string
+		into       *[]byte
+	}{
+		{"--token-file", f.tokenFile, &token},
+		{"--github-app-key-file", f.appKeyFile, &credentials.AppKey},
+		{"--ssh-key-file", f.sshKeyFile, &credentials.SSHKey},
+	} {
+		if secret.file == "" {
+			continue
+		}
+		var err error
+		if *secret.into, err = os.ReadFile(secret.file); err != nil {
+			// The name is left out: it may be the secret itself, typed in place of a file.
+			return bot.Options{}, fmt.Errorf("can't read the file of %s: %w", secret.flag, errors.Unwrap(err))
+		}
+	}
+	credentials.Token = string(token)
+	return options, nil
+}

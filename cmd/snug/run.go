@@ -1,0 +1,30 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/snugbot/snug/bot"
+	"github.com/snugbot/snug/cmd/internal/report"
+)
+
+// runFlags are those of every command that reads a source and a repository.
+type runFlags struct {
+	source sourceFlags
+	repo   repoFlags
+}
+
+func (f *runFlags) register(cmd *cobra.Command) {
+	cmd.Flags().SortFlags = false
+	f.source.register(cmd)
+	f.repo.register(cmd)
+}
+
+func (f *runFlags) resolve(cmd *cobra.Command) (bot.Options, error) {
+	options, err := f.repo.resolve()
+	if err != nil {
+		return bot.Options{}, err
+	}
+	options.Log = report.Console(cmd.ErrOrStderr())
+	options.Source, err = f.source.resolve(cmd)
+	return options, err
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender"
+)
+
+// sourceFlags say where recommendations come from.
+type sourceFlags struct {
+	cluster clusterFlags
+	source  recommender.Source
+}
+
+func (f *sourceFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.source.VPAFile, "vpa", "", "read VPA objects from `FILE`, as kubectl prints them; - is standard input")
+	flags.StringVar(&f.source.UsageFile, "usage", "", "read usage history from a CSV `FILE`, plain or gzipped")
+	flags.Var(&f.source.Since, "since", "start of the history: a time, or an age such as 7d (default: 28 days before its end)")
+	flags.Var(&f.source.Until, "until", "end of the history, exclusive (default: now, or the end of the file)")
+	flags.StringVarP(&f.source.Filter.Namespace, "namespace", "n", "", "only the namespace of this `NAME`")
+	flags.Var((*workloadFlag)(&f.source.Filter), "workload", "only this workload")
+	f.cluster.register(cmd)
+	cmd.MarkFlagsMutuallyExclusive("vpa", "usage")
+}
+
+func (f *sourceFlags) resolve(cmd *cobra.Command) (recommender.Source, error) {
+	source := f.source
+	source.Stdin, source.Now = cmd.InOrStdin(), time.Now()
+	if (source.VPAFile != "" || source.UsageFile != "") && !f.cluster.named() {
+		return source, nil
+	}
+	var err error
+	if source.Cluster, err = f.cluster.config(); errors.Is(err, errNoCluster) {
+		err = fmt.Errorf("%w; or read a file with --vpa or --usage; or try snug demo", err)
+	}
+	return source, err
+}
+
+// A workloadFlag sets a filter's kind and name.
+type workloadFlag workload.Filter
+
+func (f *workloadFlag) String() string { return workload.Ref{Kind: f.Kind, Name: f.Name}.String() }
+func (f *workloadFlag) Type() string   { return "KIND/NAME" }
+
+func (f *workloadFlag) Set(text string) error {
+	kind, name, _ := strings.Cut(text, "/")
+	if kind == "" || name == "" || strings.Contains(name, "/") {
+		return errors.New("write KIND/NAME, such as Deployment/api, and give the namespace with -n")
+	}
+	f.Kind, f.Name = workload.Kind(kind), name
+	return nil
+}
