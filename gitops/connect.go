@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/snugbot/snug/gitops/internal/forge"
 	"github.com/snugbot/snug/gitops/internal/git"
@@ -16,12 +17,12 @@ import (
 func (o Options) check() error {
 	c := o.Credentials
 	switch {
-	case !slices.Contains([]Forge{"", GitHub, Gitea, Local}, o.Forge):
-		return fmt.Errorf("--forge %s is unknown: use github, gitea or local", o.Forge)
+	case !slices.Contains([]Forge{"", GitHub, GitLab, Gitea, Local}, o.Forge):
+		return fmt.Errorf("--forge %s is unknown: use github, gitlab, gitea or local", o.Forge)
 	case c.isApp() && (c.AppID == 0 || len(c.AppKey) == 0):
 		return errors.New("a GitHub App needs both its ID and its private key")
-	case c.isApp() && o.Forge == Gitea:
-		return errors.New("a GitHub App can't sign in to Gitea: give a token in SNUG_TOKEN or --token-file")
+	case c.isApp() && (o.Forge == Gitea || o.Forge == GitLab):
+		return fmt.Errorf("a GitHub App can't sign in to %s: give a token in SNUG_TOKEN or --token-file", o.Forge)
 	}
 	if err := git.CheckBranch(o.BranchPrefix + "x"); err != nil {
 		return fmt.Errorf("%q can't begin the name of a Git branch", o.BranchPrefix)
@@ -56,75 +57,77 @@ func (o Options) wanted() git.Wanted {
 	return git.Wanted{Base: o.Base, Prefix: o.BranchPrefix}
 }
 
-func openLocal(dir string, o Options) (*Repository, error) {
+func (r *Repository) openLocal(dir string, o Options) error {
 	if o.Forge != Local && !o.FilesOnly {
-		return nil, fmt.Errorf("%s is a folder and has no forge: use --forge local, or give --repo a URL", dir)
+		return fmt.Errorf("%s is a folder and has no forge: use --forge local, or give --repo a URL", dir)
 	}
 	folder, err := git.Find(dir)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	r := &Repository{prefix: o.BranchPrefix, url: folder.URL()}
-	if r.git, err = folder.Open(o.wanted()); err != nil {
-		return nil, err
+	if !o.FilesOnly {
+		if r.forge, err = forge.NewLocal(filepath.Join(folder.Common, "snug"), folder); err != nil {
+			return err
+		}
 	}
-	if o.FilesOnly {
-		return r, nil
-	}
-	r.pulls, err = forge.NewLocal(filepath.Join(folder.Common, "snug", "pulls"), folder.HasBranch)
-	if err != nil {
-		return nil, errors.Join(err, r.Close())
-	}
-	return r, nil
+	r.url = folder.URL()
+	r.git, err = folder.Open(o.wanted())
+	return err
 }
 
-func openRemote(ctx context.Context, address git.Address, o Options) (*Repository, error) {
+func (r *Repository) openRemote(ctx context.Context, address git.Address, o Options) (err error) {
 	c := o.Credentials
 	token := cmp.Or(strings.TrimSpace(c.Token), address.Password)
-	access := git.Access{Token: forge.FixedToken(token), SSHKey: c.SSHKey, KnownHostsFile: c.KnownHostsFile}
+	if strings.ContainsFunc(token, unicode.IsControl) {
+		return errors.New("the token has several lines or a control character: SNUG_TOKEN or --token-file must hold nothing else")
+	}
 	if address.Scheme == "http" && (token != "" || c.isApp()) {
 		o.Log.Warn("the token is sent unencrypted; use https", "repository", address.String())
 	}
-
-	r := &Repository{prefix: o.BranchPrefix, url: address.String()}
+	if o.Forge = cmp.Or(o.Forge, forgeAt(address.Host)); c.isApp() {
+		o.Forge = GitHub
+	}
+	// GitHub's Apps and GitLab's OAuth tokens each need their name; other tokens go with any.
+	access := git.Access{Token: forge.FixedToken(token), User: "x-access-token", SSHKey: c.SSHKey, KnownHostsFile: c.KnownHostsFile}
+	if o.Forge == GitLab {
+		access.User = "oauth2"
+	}
 	if !o.FilesOnly || c.isApp() {
-		pulls, tokens, err := connect(address, access.Token, o)
-		if err != nil {
-			return nil, err
-		}
-		access.Token = tokens
-		if !o.FilesOnly {
-			r.pulls = pulls
+		if r.forge, access.Token, err = connect(address, access.Token, o); err != nil {
+			return err
 		}
 	}
-	var err error
-	if r.git, err = git.Fetch(ctx, address, access, o.wanted()); err != nil {
-		return nil, err
+	if o.FilesOnly {
+		r.forge = nil
 	}
-	return r, nil
+	r.url = address.String()
+	r.git, err = git.Fetch(ctx, address, access, o.wanted())
+	return err
 }
 
 // connect returns the repository's forge, and the tokens that both it and Git use. It sends no request.
-func connect(address git.Address, token forge.Token, o Options) (pullRequests, forge.Token, error) {
-	c := o.Credentials
-	kind := cmp.Or(o.Forge, forgeAt(address.Host))
-	if c.isApp() {
-		kind = GitHub
+func connect(address git.Address, token forge.Token, o Options) (forge.Forge, forge.Token, error) {
+	if o.Forge == "" {
+		return nil, nil, fmt.Errorf("can't tell which forge serves %s: add --forge github, gitlab or gitea", address)
 	}
-	if kind == "" {
-		return nil, nil, fmt.Errorf("can't tell which forge serves %s: add --forge github or --forge gitea", address)
+	web := address.Web()
+	if o.Forge == GitLab && o.ForgeURL == "" { // groups nest, so no part of the path is taken for GitLab's own
+		o.ForgeURL = web.Scheme + "://" + strings.TrimPrefix(web.Host, "altssh.")
 	}
-	site, err := forge.Locate(address.Web(), o.ForgeURL)
+	site, err := forge.Locate(web, o.ForgeURL)
 	if err != nil {
 		return nil, nil, err
 	}
 	if site.URL.Scheme == "http" && address.Scheme != "http" {
 		o.Log.Warn("the token is sent unencrypted; use https", "forge", site.URL.String())
 	}
-	if kind == Gitea {
+	switch c := o.Credentials; {
+	case o.Forge == Gitea:
 		return forge.NewGitea(site, token, o.Log), token, nil
-	}
-	if c.isApp() {
+	case o.Forge == GitLab:
+		project, err := forge.NewGitLab(site, web, token, o.Log)
+		return project, token, err
+	case c.isApp():
 		app := forge.App{ID: c.AppID, Installation: c.InstallationID, Key: c.AppKey}
 		if token, err = app.Tokens(site, o.Log); err != nil {
 			return nil, nil, err
@@ -135,12 +138,17 @@ func connect(address git.Address, token forge.Token, o Options) (pullRequests, f
 
 // forgeAt tells a forge from the name of its host, or returns nothing.
 func forgeAt(host string) Forge {
-	labels := strings.Split(host, ".")
 	switch {
-	case slices.Contains(labels, "github") || strings.HasSuffix(host, ".ghe.com"):
+	case strings.HasSuffix(host, ".ghe.com"):
 		return GitHub
-	case slices.Contains(labels, "gitea"):
+	case host == "codeberg.org":
 		return Gitea
+	}
+	named := map[string]Forge{"github": GitHub, "gitlab": GitLab, "gitea": Gitea, "forgejo": Gitea}
+	for word := range strings.SplitSeq(strings.ReplaceAll(host, "-", "."), ".") {
+		if kind, ok := named[word]; ok {
+			return kind
+		}
 	}
 	return ""
 }

@@ -12,7 +12,8 @@ type Forge string
 // The forges.
 const (
 	GitHub Forge = "github"
-	Gitea  Forge = "gitea"
+	GitLab Forge = "gitlab"
+	Gitea  Forge = "gitea" // Forgejo too
 	Local  Forge = "local" // a branch in a folder's own repository, and a Markdown file
 )
 
@@ -51,6 +52,9 @@ type Credentials struct {
 	SSHKey []byte
 	// KnownHostsFile holds the keys of SSH servers. Default: $SSH_KNOWN_HOSTS, or the usual files.
 	KnownHostsFile string
+
+	// SigningKey signs commits. It is a private SSH key or an armoured GPG one, without a passphrase.
+	SigningKey []byte
 }
 
 // IsURL reports whether a value of Options.Repo is a URL, such as https://host/a/b or git@host:a/b, and not a folder.

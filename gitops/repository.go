@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 
+	"github.com/snugbot/snug/gitops/internal/forge"
 	"github.com/snugbot/snug/gitops/internal/git"
 )
 
@@ -33,9 +35,13 @@ type Commit = git.Commit
 // It is safe for concurrent use.
 type Repository struct {
 	git    *git.Repository
-	pulls  pullRequests // nil with Options.FilesOnly
+	forge  forge.Forge // nil with Options.FilesOnly
+	signer git.Signer
 	prefix string
 	url    string
+
+	mu      sync.Mutex
+	account string // asked for once, when it is needed
 }
 
 // Open fetches the tips of the base and of the branches under the prefix into a temporary folder. The Local forge reads
@@ -50,10 +56,19 @@ func Open(ctx context.Context, o Options) (*Repository, error) {
 	if err != nil {
 		return nil, err
 	}
-	if address.IsFolder() {
-		return openLocal(address.Path, o)
+	r := &Repository{prefix: o.BranchPrefix}
+	if r.signer, err = git.NewSigner(o.Credentials.SigningKey); err != nil {
+		return nil, err
 	}
-	return openRemote(ctx, address, o)
+	if address.IsFolder() {
+		err = r.openLocal(address.Path, o)
+	} else {
+		err = r.openRemote(ctx, address, o)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
 // Close removes the temporary folder. The files of its branches can't be read afterwards.
@@ -71,15 +86,69 @@ func (r *Repository) Branch(name string) (Branch, bool) { return r.git.Branch(na
 // Push makes a branch under the prefix hold exactly one commit on the base, and returns it. It replaces whatever the
 // branch held when it was read, so ask [Branch].Ours first. If the branch has changed since, it returns [ErrRaced].
 func (r *Repository) Push(ctx context.Context, c Commit) (Branch, error) {
-	if r.pulls == nil {
-		return Branch{}, errFilesOnly
+	return ask(r, "push "+c.Branch, func() (Branch, error) {
+		if err := r.own(c.Branch); err != nil {
+			return Branch{}, err
+		}
+		return r.git.Push(ctx, c, r.signer)
+	})
+}
+
+// DeleteBranch removes a branch under the prefix with whatever it held when it was read, so ask [Branch].Ours first. If
+// the branch has changed since, it returns [ErrRaced]. A branch that is gone is no error.
+func (r *Repository) DeleteBranch(ctx context.Context, name string) error {
+	return r.do("delete "+name, func() error {
+		if err := r.own(name); err != nil {
+			return err
+		}
+		return r.git.Delete(ctx, name)
+	})
+}
+
+func (r *Repository) own(branch string) error {
+	if !strings.HasPrefix(branch, r.prefix) || branch == r.Base().Name {
+		return fmt.Errorf("snug writes only to its own branches, under %s", r.prefix)
 	}
-	if !strings.HasPrefix(c.Branch, r.prefix) || c.Branch == r.Base().Name {
-		return Branch{}, fmt.Errorf("push %s: snug writes only to its own branches, under %s", c.Branch, r.prefix)
+	return nil
+}
+
+// do runs an action that needs the forge, and names it in an error.
+func (r *Repository) do(action string, run func() error) error {
+	if r.forge == nil {
+		return errFilesOnly
 	}
-	branch, err := r.git.Push(ctx, c)
-	if err != nil {
-		return Branch{}, fmt.Errorf("push %s: %w", c.Branch, err)
+	if err := run(); err != nil {
+		return fmt.Errorf("%s: %w", action, forge.Plain(err))
 	}
-	return branch, nil
+	return nil
+}
+
+// ask is do for an action with a result.
+func ask[T any](r *Repository, action string, run func() (T, error)) (T, error) {
+	var result T
+	err := r.do(action, func() error {
+		found, err := run()
+		if err == nil {
+			result = found
+		}
+		return err
+	})
+	return result, err
+}
+
+// me returns the account that snug is signed in as.
+func (r *Repository) me(ctx context.Context) (string, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.account == "" {
+		account, err := r.forge.Account(ctx)
+		if err == nil && account == "" {
+			err = errors.New("the forge names none")
+		}
+		if err != nil {
+			return "", fmt.Errorf("find the token's account: %w", forge.Plain(err))
+		}
+		r.account = account
+	}
+	return r.account, nil
 }

@@ -3,27 +3,24 @@ package forge
 import (
 	"bytes"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 )
 
 const (
 	requestTimeout = 30 * time.Second
 	maxRedirects   = 5
-	maxMessage     = 300
-	tokenSource    = "SNUG_TOKEN or --token-file"
 )
 
-// newClient returns a client for a forge's API that signs in and waits out rate limits.
-func newClient(token Token, log *slog.Logger) *http.Client {
+// newClient returns a client for a forge's API that signs in, waits out rate limits and turns a refusal into an error.
+func newClient(site Site, token Token, log *slog.Logger) *http.Client {
 	return &http.Client{
-		Transport:     patient{next: signedIn{token: token, next: http.DefaultTransport}, log: log},
+		Transport:     strict{site: site, next: patient{next: signedIn{token: token, next: http.DefaultTransport}, log: log}},
 		CheckRedirect: stayHome,
 	}
 }
@@ -74,25 +71,17 @@ func peek(reply *http.Response) ([]byte, error) {
 	return body, err
 }
 
-// explain gives a failed request an error that names the address and the remedy. The status is zero without a reply.
-func (s Site) explain(err error, status int, message string) error {
-	if request, ok := errors.AsType[*url.Error](err); ok {
-		return request.Err // the client's own, which say enough
+// call makes a request that the forge's SDK can't. A nil in sends no body.
+func call(ctx context.Context, client *http.Client, method, address string, in []byte, out any) error {
+	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(in))
+	if err != nil {
+		return err
 	}
-	message, _, _ = strings.Cut(strings.TrimSpace(message), "\n")
-	switch {
-	case status == 0:
-		return fmt.Errorf("%s: %w", s.URL, err)
-	case status == http.StatusUnauthorized: // Gitea's message can quote the token
-		return fmt.Errorf("%s refused the token, or got none: check %s", s.URL, tokenSource)
-	case status == http.StatusForbidden:
-		return fmt.Errorf("%s denied access (%.*s): the token in %s, or the App, must be allowed to write pull requests in %s/%s",
-			s.URL, maxMessage, message, tokenSource, s.Owner, s.Name)
-	case status == http.StatusNotFound:
-		return fmt.Errorf("%s can't find it in %s/%s: check --forge and --forge-url, that pull requests are turned on, and that the token in %s may see them",
-			s.URL, s.Owner, s.Name, tokenSource)
-	case status < http.StatusMultipleChoices:
-		return fmt.Errorf("%s doesn't answer as the forge's API does: check --forge and --forge-url", s.URL)
+	request.Header.Set("Content-Type", "application/json")
+	reply, err := client.Do(request)
+	if err != nil {
+		return err
 	}
-	return fmt.Errorf("%s answered %d %s: %.*s", s.URL, status, http.StatusText(status), maxMessage, message)
+	defer reply.Body.Close()
+	return json.NewDecoder(reply.Body).Decode(out)
 }

@@ -1,25 +1,24 @@
-// Package forge lists, opens, edits and closes pull requests on GitHub, on Gitea and in a folder.
+// Package forge speaks to what holds pull requests: GitHub, GitLab, Gitea or a folder.
 package forge
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/url"
-	"path"
-	"strings"
+	"iter"
+	"time"
 )
 
 // ErrAlreadyOpen means that the branch has an open pull request into the same base.
 var ErrAlreadyOpen = errors.New("one is already open")
 
-// A State says whether a pull request is open.
+// A State says whether a pull request is open, and how it ended.
 type State string
 
-// The states of a pull request.
+// The states of a pull request. An issue has the first two.
 const (
 	Open   State = "open"
 	Closed State = "closed"
+	Merged State = "merged"
 )
 
 // A Pull is a pull request.
@@ -28,41 +27,75 @@ type Pull struct {
 	URL    string
 	Branch string
 	Base   string
+	Commit string // the hash of its head
+	Title  string // without a forge's mark for drafts
+	Body   string
+	State  State
+	Draft  bool
+	Author string
+	Ours   bool // Author is the account that snug is signed in as
+	Routing
+
+	Created, Updated time.Time
+	Closed           time.Time // zero while it is open
+	Merged           time.Time // zero unless it was merged
+
+	fork bool
+}
+
+// Routing is what brings a pull request to the right people.
+type Routing struct {
+	Labels    []string
+	Reviewers []string // accounts, or teams as OWNER/TEAM
+	Assignees []string
+}
+
+// A Comment is a remark on a pull request.
+type Comment struct {
+	Author string
+	Body   string
+}
+
+// An Issue is an issue that is no pull request.
+type Issue struct {
+	Number int
+	URL    string
 	Title  string
 	Body   string
 	State  State
+	Author string
 }
 
-// A Token gives the token for the next request, or nothing for an anonymous one.
-type Token func(context.Context) (string, error)
+// A Forge is one repository's pull requests and issues. Pass its errors through Plain.
+type Forge interface {
+	// Account returns the name that authors what the token writes.
+	Account(ctx context.Context) (string, error)
+	BodyLimit() int
 
-// FixedToken always gives the same token.
-func FixedToken(token string) Token {
-	return func(context.Context) (string, error) { return token, nil }
-}
+	// OpenPulls leaves out those from forks.
+	OpenPulls(ctx context.Context) ([]Pull, error)
+	// ClosedPulls returns the closed and merged ones that were updated at since or later, except those from forks.
+	ClosedPulls(ctx context.Context, since time.Time) ([]Pull, error)
+	// Create reads Branch, Base, Title, Body and Draft.
+	Create(ctx context.Context, p Pull) (Pull, error)
+	// Update leaves a draft a draft.
+	Update(ctx context.Context, number int, title, body string) (Pull, error)
+	Close(ctx context.Context, number int) (Pull, error)
 
-// A Site is a repository on a forge.
-type Site struct {
-	URL         *url.URL // of the forge or its API, with no slash at the end
-	Owner, Name string
-}
+	// Label, Assign and AskReview add one name, and keep those that are there.
+	Label(ctx context.Context, number int, name string) error
+	Assign(ctx context.Context, number int, name string) error
+	AskReview(ctx context.Context, number int, name string) error
+	// Reviews says of each account that has reviewed whether it approves now.
+	Reviews(ctx context.Context, number int) (map[string]bool, error)
+	// Comments returns the oldest first.
+	Comments(ctx context.Context, number int) ([]Comment, error)
+	Comment(ctx context.Context, number int, body string) error
+	// SetAutoMerge writes only if the setting differs. It turns it on only while the head is p.Commit.
+	SetAutoMerge(ctx context.Context, p Pull, on bool) error
 
-// Locate splits the address of a repository's web page. A forgeURL replaces the forge's part.
-func Locate(web *url.URL, forgeURL string) (Site, error) {
-	parent, name := path.Split(web.Path)
-	root, owner := path.Split(strings.TrimSuffix(parent, "/"))
-	if owner == "" || name == "" {
-		return Site{}, fmt.Errorf("%s is not a repository on a forge: its path must end in OWNER/NAME", web)
-	}
-	at := &url.URL{Scheme: web.Scheme, Host: web.Host, Path: root}
-	if forgeURL != "" {
-		var err error
-		at, err = url.Parse(strings.TrimSpace(forgeURL))
-		if err != nil || at.Host == "" || at.Scheme != "https" && at.Scheme != "http" || strings.ContainsAny(forgeURL, "@?#") {
-			// It is not quoted, because it may hold a password.
-			return Site{}, errors.New("--forge-url must be an address like https://git.example.com, without credentials")
-		}
-	}
-	at.Path = strings.TrimRight(at.Path, "/")
-	return Site{URL: at, Owner: owner, Name: name}, nil
+	// Issues yields an author's issues in a state, and reads a page only when it is reached.
+	Issues(ctx context.Context, author string, state State) iter.Seq2[Issue, error]
+	CreateIssue(ctx context.Context, title, body string) (Issue, error)
+	UpdateIssue(ctx context.Context, number int, title, body string) (Issue, error)
 }

@@ -56,29 +56,29 @@ func (i *installation) token(ctx context.Context) (string, error) {
 	}
 	apps, site := i.github.client.Apps, i.github.site
 	if i.app.Installation == 0 {
-		found, reply, err := apps.FindRepositoryInstallation(ctx, site.Owner, site.Name)
+		found, _, err := apps.FindRepositoryInstallation(ctx, site.Owner, site.Name)
 		if err != nil {
-			return "", i.explain(err, reply)
+			return "", i.explain(err)
 		}
 		i.app.Installation = found.GetID()
 	}
-	fresh, reply, err := apps.CreateInstallationToken(ctx, i.app.Installation, &github.InstallationTokenOptions{Repositories: []string{site.Name}})
+	fresh, _, err := apps.CreateInstallationToken(ctx, i.app.Installation, &github.InstallationTokenOptions{Repositories: []string{site.Name}})
 	if err != nil {
-		return "", i.explain(err, reply)
+		return "", i.explain(err)
 	}
 	i.current = fresh
 	return fresh.GetToken(), nil
 }
 
-func (i *installation) explain(err error, reply *github.Response) error {
+func (i *installation) explain(err error) error {
 	site := i.github.site
-	switch githubStatus(reply) {
+	switch status(err) {
 	case http.StatusUnauthorized:
 		return fmt.Errorf("%s refused GitHub App %d: check its ID, its private key and this machine's clock", site.URL, i.app.ID)
 	case http.StatusNotFound, http.StatusUnprocessableEntity:
 		return fmt.Errorf("%s has no such installation of GitHub App %d on %s/%s: install it there, or check the installation's ID",
 			site.URL, i.app.ID, site.Owner, site.Name)
 	default:
-		return i.github.explain(err, reply)
+		return Plain(err)
 	}
 }

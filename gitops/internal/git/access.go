@@ -21,6 +21,7 @@ import (
 // Access is how to sign in to a remote.
 type Access struct {
 	Token          func(context.Context) (string, error) // for HTTP; asked before each exchange, and may give none
+	User           string                                // for HTTP
 	SSHKey         []byte
 	KnownHostsFile string
 }
@@ -35,7 +36,7 @@ func (a Access) method(ctx context.Context, address Address) (transport.AuthMeth
 	if err != nil || token == "" {
 		return nil, func() {}, err
 	}
-	user := "x-access-token" // GitHub Apps need this name; other tokens go with any
+	user := a.User
 	if token == address.Password {
 		user = cmp.Or(address.user, user)
 	}

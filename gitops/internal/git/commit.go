@@ -23,16 +23,16 @@ type Commit struct {
 	Message     string
 	Trailers    map[string]string // keys such as Snug-Amounts; values of one line
 	Files       []edit.File
-	AuthorName  string // default: snug
-	AuthorEmail string // default: an address that takes no mail
+	AuthorName  string // default: that of a GPG signing key, or snug
+	AuthorEmail string // default: that of a GPG signing key, or an address that takes no mail
 	Time        time.Time
 }
 
 // write stores a commit on the base.
-func (r *Repository) write(c Commit) (plumbing.Hash, error) {
+func (r *Repository) write(c Commit, signer Signer) (plumbing.Hash, error) {
 	author := object.Signature{
-		Name:  cmp.Or(c.AuthorName, "snug"),
-		Email: cmp.Or(c.AuthorEmail, "snug@snugbot.invalid"),
+		Name:  cmp.Or(c.AuthorName, signer.name, "snug"),
+		Email: cmp.Or(c.AuthorEmail, signer.email, "snug@snugbot.invalid"),
 		When:  c.Time,
 	}
 	if strings.ContainsAny(author.Name+author.Email, "<>\n\x00") {
@@ -53,6 +53,9 @@ func (r *Repository) write(c Commit) (plumbing.Hash, error) {
 		ParentHashes: []plumbing.Hash{plumbing.NewHash(r.base.Commit)},
 	}
 	commit.Message = message + seal(commit, message)
+	if err := signer.apply(commit); err != nil {
+		return plumbing.ZeroHash, err
+	}
 	return r.objects.put(commit.Encode)
 }
 

@@ -7,11 +7,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
 )
@@ -33,10 +36,32 @@ func (f Folder) Open(wanted Wanted) (*Repository, error) {
 	return r, nil
 }
 
-// HasBranch reports whether a branch exists now.
-func (f Folder) HasBranch(name string) bool {
-	_, err := f.storage().Reference(plumbing.NewBranchReferenceName(name))
-	return err == nil
+// Tip returns the hash that a branch is at now, or nothing.
+func (f Folder) Tip(branch string) string {
+	ref, err := f.storage().Reference(plumbing.NewBranchReferenceName(branch))
+	if err != nil {
+		return ""
+	}
+	return ref.Hash().String()
+}
+
+// Landed reports whether a commit has been merged into a branch, and when. A squash, a rebase or a cherry-pick counts
+// if it kept the seal in its message.
+func (f Folder) Landed(commit, branch string) (time.Time, bool) {
+	storage := f.storage()
+	defer storage.Close()
+	head, noHead := object.GetCommit(storage, plumbing.NewHash(commit))
+	tip, noTip := object.GetCommit(storage, plumbing.NewHash(f.Tip(branch)))
+	if noHead != nil || noTip != nil {
+		return time.Time{}, false
+	}
+	history := object.NewCommitPreorderIter(tip, nil, head.ParentHashes)
+	for c, err := history.Next(); err == nil; c, err = history.Next() {
+		if c.Hash == head.Hash || slices.Contains(c.ParentHashes, head.Hash) || isSealed(head) && strings.Contains(c.Message, strings.TrimSpace(lastLine(head.Message))) {
+			return c.Committer.When, true
+		}
+	}
+	return time.Time{}, false
 }
 
 func (f Folder) storage() *filesystem.Storage {
@@ -60,26 +85,18 @@ func (f Folder) move(_ context.Context, branch plumbing.ReferenceName, from, to 
 		return err
 	}
 	_, err = fmt.Fprintln(lock, to)
-	if err = errors.Join(err, lock.Close(), f.expect(branch, from)); err == nil {
-		err = os.Rename(lock.Name(), file)
+	switch err = errors.Join(err, lock.Close()); {
+	case err != nil:
+	case !slices.Contains([]plumbing.Hash{from, to}, plumbing.NewHash(f.Tip(branchName(branch)))):
+		err = ErrRaced
+	case to.IsZero():
+		err = f.storage().RemoveReference(branch)
+	default:
+		if err = os.Rename(lock.Name(), file); err == nil {
+			return nil
+		}
 	}
-	if err != nil {
-		return errors.Join(err, os.Remove(lock.Name()))
-	}
-	return nil
-}
-
-func (f Folder) expect(branch plumbing.ReferenceName, hash plumbing.Hash) error {
-	var now plumbing.Hash
-	if ref, err := f.storage().Reference(branch); err == nil {
-		now = ref.Hash()
-	} else if !errors.Is(err, plumbing.ErrReferenceNotFound) {
-		return err
-	}
-	if now != hash {
-		return ErrRaced
-	}
-	return nil
+	return errors.Join(err, os.Remove(lock.Name()))
 }
 
 func (f Folder) isCheckedOut(branch plumbing.ReferenceName) bool {

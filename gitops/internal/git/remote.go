@@ -90,7 +90,11 @@ func (s server) list(ctx context.Context) ([]*plumbing.Reference, error) {
 // move forces an update only from the tip that was read, and never forces a new branch. go-git's ForceWithLease won't
 // do: it is ignored for a hash, and needs a tracking branch.
 func (s server) move(ctx context.Context, branch plumbing.ReferenceName, from, to plumbing.Hash) error {
-	options := &gogit.PushOptions{RefSpecs: []config.RefSpec{config.RefSpec(to.String() + ":" + branch.String())}}
+	spec := ":" + branch.String()
+	if !to.IsZero() {
+		spec = to.String() + spec
+	}
+	options := &gogit.PushOptions{RefSpecs: []config.RefSpec{config.RefSpec(spec)}}
 	if !from.IsZero() {
 		options.Force = true
 		options.RequireRemoteRefs = []config.RefSpec{config.RefSpec(from.String() + ":" + branch.String())}

@@ -45,7 +45,7 @@ type Repository struct {
 
 // A home is where the branches live: on a remote, or in a folder.
 type home interface {
-	// move points a branch at a commit if it is still at from, which is zero for a new branch.
+	// move points a branch at a commit if it is still at from, which is zero for a new branch. A zero to deletes it.
 	move(ctx context.Context, branch plumbing.ReferenceName, from, to plumbing.Hash) error
 	close() error
 }
@@ -153,11 +153,11 @@ func (r *Repository) Branch(name string) (Branch, bool) {
 }
 
 // Push makes a branch hold one commit on the base, unless it has changed since it was read.
-func (r *Repository) Push(ctx context.Context, c Commit) (Branch, error) {
+func (r *Repository) Push(ctx context.Context, c Commit, signer Signer) (Branch, error) {
 	if err := CheckBranch(c.Branch); err != nil {
 		return Branch{}, err
 	}
-	hash, err := r.write(c)
+	hash, err := r.write(c, signer)
 	if err != nil {
 		return Branch{}, err
 	}
@@ -173,6 +173,21 @@ func (r *Repository) Push(ctx context.Context, c Commit) (Branch, error) {
 	defer r.mu.Unlock()
 	r.branches[c.Branch] = branch
 	return branch, nil
+}
+
+// Delete removes a branch, unless it has changed since it was read. One that wasn't there then is left alone.
+func (r *Repository) Delete(ctx context.Context, name string) error {
+	old, ok := r.Branch(name)
+	if !ok {
+		return nil
+	}
+	if err := r.home.move(ctx, plumbing.NewBranchReferenceName(name), plumbing.NewHash(old.Commit), plumbing.ZeroHash); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.branches, name)
+	return nil
 }
 
 // Close releases the files, and removes those that Fetch made.

@@ -56,6 +56,10 @@ func seal(commit *object.Commit, message string) string {
 }
 
 func isSealed(commit *object.Commit) bool {
-	last := strings.LastIndex(strings.TrimSuffix(commit.Message, "\n"), "\n") + 1
-	return commit.Message[last:] == seal(commit, commit.Message[:last])
+	last := lastLine(commit.Message)
+	return last == seal(commit, strings.TrimSuffix(commit.Message, last))
+}
+
+func lastLine(message string) string {
+	return message[strings.LastIndex(strings.TrimSuffix(message, "\n"), "\n")+1:]
 }
