@@ -29,10 +29,10 @@ type Estimate struct {
 // A Step is one stage in the making of an Estimate.
 type Step struct {
 	Resource workload.Resource
-	// Name is "usage", "weekly peak", "growth", "OOM kill" or "margin", whose Amount is the target, and then "lower
-	// bound" and "upper bound". A rule that changes nothing makes no Step.
+	// Name is "usage", "one-off peak", "weekly peak", "growth", "OOM kill" or "margin", whose Amount is the target, and
+	// then "lower bound" and "upper bound". A rule that changes nothing makes no Step.
 	Name string
-	// Reason is a phrase such as "92% of the time the busiest pod used no more".
+	// Reason is a phrase such as "the most that any pod used".
 	Reason string
 	// Amount is the result of the Step, neither rounded nor capped.
 	Amount workload.Amount

@@ -157,7 +157,9 @@ func (c *calendar) minutes(r resource) int {
 
 func (c *calendar) kills() int { return c.total(func(d day) int { return int(d.Kills) }) }
 
-func (c *calendar) throttled() int { return c.total(func(d day) int { return int(d.Throttled) }) }
+func (c *calendar) measuredDays(r resource) []day {
+	return slices.DeleteFunc(slices.Clone(c.days), func(d day) bool { return !d.measured(r) })
+}
 
 func (c *calendar) peak(r resource) workload.Amount {
 	var peak workload.Amount

@@ -47,7 +47,7 @@ func (u *Usage) Recommend(ref workload.ContainerRef, c Circumstances) (sizing.Re
 		killed := r == memory && history.OOMKills > 0
 		lack := u.lack(r, c)
 		switch {
-		case killed && history.OOMMemory == 0 && u.minutes(r) == 0:
+		case killed && history.OOMMemory == 0 && u.peak(r) == 0:
 			skips = append(skips, ref.Skip(r.name(), workload.NotEnoughHistory,
 				"it was OOM-killed before its first sample and the source doesn't know its limit; raise the limit by hand"))
 		case lack != "" && !killed:
@@ -105,11 +105,15 @@ func (u *Usage) gaps(r resource, c Circumstances) string {
 	return ""
 }
 
+func (u *Usage) typical(r resource) workload.Amount {
+	return min(u.counts[r].percentile(0.5).top(r), u.peak(r))
+}
+
 func (u *Usage) history(c Circumstances) *sizing.History {
 	h := &sizing.History{
 		Last: u.Last(), Pods: c.Pods, Flaws: u.Flaws,
 		Typical: workload.Amounts{}, Peak: workload.Amounts{}, Histogram: map[workload.Resource][]sizing.Bucket{},
-		OOMKills: u.kills(), LastOOMKill: moment(u.lastKill), Throttled: float64(u.throttled()) / float64(max(1, u.minutes(cpu))),
+		OOMKills: u.kills(), LastOOMKill: moment(u.lastKill), Throttled: u.throttledShare(),
 	}
 	h.OOMMemory, h.OOMLimit = u.killedAt()
 	for r := range resources {
@@ -122,7 +126,7 @@ func (u *Usage) history(c Circumstances) *sizing.History {
 		covered, hours := u.coverage(r, c.End)
 		h.Samples, h.CoveredHours, h.Hours = max(h.Samples, u.minutes(r)), max(h.CoveredHours, covered), max(h.Hours, hours)
 		peak, total := u.peak(r), u.counts[r].total()
-		h.Typical[r.name()], h.Peak[r.name()] = min(u.counts[r].percentile(0.5).top(r), peak), peak
+		h.Typical[r.name()], h.Peak[r.name()] = u.typical(r), peak
 		var buckets []sizing.Bucket
 		for l, weight := range u.counts[r].all {
 			buckets = append(buckets, sizing.Bucket{Top: min(l.top(r), peak), Share: float64(weight) / total})

@@ -1,0 +1,68 @@
+package estimate
+
+import (
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+const (
+	// dailyFade halves a day's weight in a week.
+	dailyFade = 0.9057
+	// dayBusyShare leaves three hours of a whole day above a day's Busy.
+	dayBusyShare = 0.875
+	// whenThrottled multiplies the CPU of a minute that a limit held down, which hides how much was wanted.
+	whenThrottled = 1.25
+	// standsOut is how many times the usual CPU makes a weekly peak.
+	standsOut = 2
+	week      = 7
+)
+
+// cpuNeed covers most of the time. Too little CPU only slows a container, so a short spike is left out.
+func (u *Usage) cpuNeed(n *need, p profile) {
+	n.demand, n.least = u.wanted(u.earlier.percentile(p.busyShare)), u.wanted(u.earlier.percentile(0.5))
+	if throttled := u.throttledShare(); throttled == 0 {
+		n.step("usage", n.demand, "the busiest pod used no more for %s of the time, with recent days weighing more", percent(p.busyShare))
+	} else {
+		n.step("usage", n.demand, "the busiest pod wanted no more for %s of the time, with recent days weighing more; "+
+			"the %s of samples that its limit held down count a quarter higher", percent(p.busyShare), percent(throttled))
+		if throttled > 1-p.busyShare {
+			n.least = n.demand
+		}
+	}
+	// Every profile sees the same weekly peaks, so that a leaner one never asks for more.
+	if peak := u.wanted(u.weeklyPeak()); peak > standsOut*u.wanted(u.earlier.percentile(profiles[sizing.Balanced].busyShare)) {
+		n.raise("weekly peak", peak, "it used this for three hours on the same day of the last two weeks")
+	}
+	u.growth(n, func(d day) workload.Amount { return u.wanted(d.Busy) })
+}
+
+// wanted returns the CPU that a level stands for. It is exact for the highest.
+func (c *calendar) wanted(l level) workload.Amount {
+	return min(l.top(cpu), c.mostWanted())
+}
+
+// mostWanted returns the highest CPU that any minute is taken to have wanted.
+func (c *calendar) mostWanted() workload.Amount {
+	var most workload.Amount
+	for _, d := range c.days {
+		if most = max(most, d.Peak[cpu]); d.Throttled > 0 {
+			most = max(most, amount(whenThrottled*float64(d.Peak[cpu])))
+		}
+	}
+	return most
+}
+
+func (c *calendar) throttledShare() float64 {
+	return float64(c.total(func(d day) int { return int(d.Throttled) })) / float64(max(1, c.minutes(cpu)))
+}
+
+// weeklyPeak returns the highest Busy that one of the last days shared with the same day a week earlier.
+func (c *calendar) weeklyPeak() level {
+	var peak level
+	for _, d := range c.days[max(0, len(c.days)-week-1):] {
+		if index, found := c.find(d.Number - week); found {
+			peak = max(peak, min(d.Busy, c.days[index].Busy))
+		}
+	}
+	return peak
+}
