@@ -30,7 +30,7 @@ type Access struct {
 // leaves the repository's origin.
 func (a Access) method(ctx context.Context, address Address) (transport.AuthMethod, func(), error) {
 	if address.Scheme == "ssh" {
-		return a.sshMethod(address)
+		return a.SSH(address)
 	}
 	token, err := a.Token(ctx)
 	if err != nil || token == "" {
@@ -43,7 +43,8 @@ func (a Access) method(ctx context.Context, address Address) (transport.AuthMeth
 	return &githttp.BasicAuth{Username: user, Password: token}, func() {}, nil
 }
 
-func (a Access) sshMethod(address Address) (transport.AuthMethod, func(), error) {
+// SSH returns the keys and known hosts for one exchange over SSH, and a function to call after it.
+func (a Access) SSH(address Address) (transport.AuthMethod, func(), error) {
 	method := &gitssh.PublicKeysCallback{User: cmp.Or(address.user, "git")}
 	var files []string
 	if a.KnownHostsFile != "" {

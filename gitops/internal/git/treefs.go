@@ -11,6 +11,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/storage/filesystem"
 
 	"github.com/snugbot/snug/gitops/internal/edit"
 )
@@ -19,6 +20,16 @@ import (
 type treeFS struct {
 	objects *objects
 	root    plumbing.Hash
+}
+
+// Files returns the files of a commit in storage.
+func Files(storage *filesystem.Storage, hash plumbing.Hash) (fs.FS, error) {
+	objects := newObjects(storage)
+	commit, err := objects.commit(hash)
+	if err != nil {
+		return nil, err
+	}
+	return treeFS{objects: objects, root: commit.TreeHash}, nil
 }
 
 func (t treeFS) Open(name string) (fs.File, error) {
