@@ -125,7 +125,11 @@ func connect(address git.Address, token forge.Token, o Options) (forge.Forge, fo
 	case o.Forge == Gitea:
 		return forge.NewGitea(site, token, o.Log), token, nil
 	case o.Forge == GitLab:
-		project, err := forge.NewGitLab(site, web, token, o.Log)
+		path := web.Path
+		if address.Scheme != "ssh" { // only a web address includes the folder that GitLab is served from
+			path = strings.TrimPrefix(path, strings.TrimSuffix(site.URL.Path, "/api/v4")+"/")
+		}
+		project, err := forge.NewGitLab(site, strings.TrimPrefix(path, "/"), token, o.Log)
 		return project, token, err
 	case c.isApp():
 		app := forge.App{ID: c.AppID, Installation: c.InstallationID, Key: c.AppKey}

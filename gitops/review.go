@@ -16,6 +16,9 @@ type Routing = forge.Routing
 
 // Route adds to a pull request what it lacks of the routing, and removes nothing. It writes nothing if nothing is
 // missing, and doesn't ask again someone who has reviewed. A name that fails doesn't keep the others from being added.
+//
+// It can't tell what was never added from what a person removed, or a team whose member took the review over. So call it
+// until it has succeeded once, and no more.
 func (r *Repository) Route(ctx context.Context, p Pull, want Routing) error {
 	return r.do(fmt.Sprintf("pull request %d", p.Number), func() error {
 		var faults []error

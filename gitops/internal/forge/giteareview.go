@@ -79,6 +79,9 @@ func (g *Gitea) Reviews(ctx context.Context, number int) (map[string]bool, error
 	approves := map[string]bool{}
 	for _, review := range reviews {
 		who := giteaName(review.Reviewer)
+		if team := review.ReviewerTeam; team != nil { // a request, which the list of pull requests leaves out
+			who = g.site.Owner + "/" + team.Name
+		}
 		approves[who] = review.State == gitea.ReviewStateApproved && !review.Dismissed || approves[who] && review.State != gitea.ReviewStateRequestChanges
 	}
 	return approves, err

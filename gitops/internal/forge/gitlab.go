@@ -6,11 +6,9 @@ import (
 	"iter"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"path"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	gitlab "gitlab.com/gitlab-org/api/client-go/v3"
@@ -27,11 +25,9 @@ type GitLab struct {
 	client  *gitlab.Client
 }
 
-// NewGitLab returns the project whose web page is given. Groups nest, so the whole path names the project, except what
-// forgeURL shows to be GitLab's own.
-func NewGitLab(site Site, web *url.URL, token Token, log *slog.Logger) (*GitLab, error) {
+// NewGitLab returns a project on GitLab, given by its path with every group.
+func NewGitLab(site Site, project string, token Token, log *slog.Logger) (*GitLab, error) {
 	site = site.withoutAPI("/api/v4")
-	project := strings.TrimPrefix(strings.TrimPrefix(web.Path, site.URL.Path+"/"), "/")
 	site.Owner = path.Dir(project)
 	// The HTTP client signs in and waits. The SDK would repeat writes that may have taken effect.
 	client, err := gitlab.NewAuthSourceClient(gitlab.Unauthenticated{}, gitlab.WithURLWarningLogger(log),

@@ -95,7 +95,7 @@ func (a Access) signers() (signers []ssh.Signer, release func(), err error) {
 	}
 	if signers = append(signers, usualKeys()...); len(signers) == 0 {
 		release()
-		return nil, nil, errors.New("found no SSH key: add one to ssh-agent, or use the repository's https URL and a token")
+		return nil, nil, errors.New("found no SSH key: give --ssh-key-file, add one to ssh-agent, or use the repository's https URL and a token")
 	}
 	return signers, release, nil
 }

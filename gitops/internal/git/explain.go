@@ -1,12 +1,14 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
 	"strings"
+	"sync"
 
 	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 	"github.com/go-git/go-git/v5/plumbing/transport"
@@ -14,6 +16,30 @@ import (
 )
 
 const tokenSource = "SNUG_TOKEN or --token-file"
+
+// A route is the hosts that an exchange over HTTP went to. go-git doesn't say when a redirect made it drop the token.
+type route struct {
+	mu          sync.Mutex
+	first, last string
+}
+
+func (r *route) note(header string, values []string) {
+	if header == "Host" || header == ":authority" {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.first, r.last = cmp.Or(r.first, values[0]), values[0]
+	}
+}
+
+// elsewhere returns the last host, unless it is the first.
+func (r *route) elsewhere() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.last == r.first {
+		return ""
+	}
+	return r.last
+}
 
 // explain turns go-git's errors into ones that name the address and the remedy. It leaves out the server's reply to
 // refused credentials, which may quote them.
@@ -41,7 +67,7 @@ func explain(err error, address Address, signedIn bool) error {
 		if len(key.Want) > 0 {
 			return fmt.Errorf("the SSH host key of %s is not the one in %s:%d: find out why before you replace it", address, key.Want[0].Filename, key.Want[0].Line)
 		}
-		return fmt.Errorf("the SSH host key of %s is unknown: check it and add it to known_hosts", address)
+		return fmt.Errorf("the SSH host key of %s is unknown: check it and add it to known_hosts, or to the file in --known-hosts-file", address)
 	}
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		return fmt.Errorf("can't reach %s: %w: check the address and the network", address, request.Err)

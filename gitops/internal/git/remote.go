@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http/httptrace"
 	"os"
 	"slices"
 	"time"
@@ -140,6 +141,8 @@ func (s server) talk(ctx context.Context, timeout time.Duration, exchange func(c
 	defer release()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	var route route
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaderField: route.note})
 
 	remote := gogit.NewRemote(s.storage(), &config.RemoteConfig{Name: gogit.DefaultRemoteName, URLs: []string{s.address.String()}})
 	done := make(chan error, 1)
@@ -148,6 +151,9 @@ func (s server) talk(ctx context.Context, timeout time.Duration, exchange func(c
 	case err = <-done:
 	case <-ctx.Done():
 		err = ctx.Err()
+	}
+	if host := route.elsewhere(); err != nil && host != "" {
+		return fmt.Errorf("%s redirects to %s, where snug takes no token: if that is right, give the new address in --repo", s.address, host)
 	}
 	return explain(err, s.address, auth != nil)
 }

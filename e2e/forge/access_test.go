@@ -1,0 +1,142 @@
+package forge
+
+import (
+	"bytes"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/snugbot/snug/e2e/internal/fakegithub"
+	"github.com/snugbot/snug/e2e/internal/lab"
+	"github.com/snugbot/snug/gitops"
+)
+
+func hides(t *testing.T, err error, secret string) {
+	t.Helper()
+	if err == nil || strings.Contains(err.Error(), secret) {
+		t.Errorf("error = %v, want one without the secret", err)
+	}
+}
+
+func TestWhereTheTokenComesFrom(t *testing.T) {
+	on(t, func(t *testing.T, s *site) {
+		propose(t, s.open(t), branch)
+		inURL := strings.Replace(s.URL, "://", "://oauth2:"+s.Token+"@", 1)
+		checkout := lab.Checkout(t, nil)
+		lab.Git(t, checkout, "remote", "add", "origin", inURL)
+		for name, o := range map[string]gitops.Options{
+			"a file with a line end": {Repo: s.URL, Credentials: gitops.Credentials{Token: s.Token + "\r\n"}},
+			"the URL":                {Repo: inURL},
+			"the URL, alone":         {Repo: strings.Replace(inURL, "oauth2:", "", 1)},
+			"a checkout's origin":    {Repo: checkout},
+		} {
+			var log bytes.Buffer
+			o.Forge, o.Log = s.options.Forge, slog.New(slog.NewTextHandler(&log, nil))
+			r := (&site{options: o}).open(t)
+			equal(t, name, only(t, r).Ours, true)
+			equal(t, "URL", r.URL(), s.URL)
+			if !strings.Contains(log.String(), "unencrypted") || strings.Contains(log.String(), s.Token) {
+				t.Errorf("%s: the log must warn of http, without the token: %s", name, &log)
+			}
+		}
+	}, "github", "gitlab")
+}
+
+func TestTheForgeURLMayIncludeTheAPIsPath(t *testing.T) {
+	onServers(t, func(t *testing.T, s *site) {
+		api := map[gitops.Forge]string{gitops.GitHub: "/api/v3", gitops.GitLab: "/api/v4", gitops.Gitea: "/api/v1"}[s.options.Forge]
+		for _, path := range []string{"", "/", api, api + "/"} {
+			s.options.ForgeURL = s.Address + path
+			must(s.open(t).Pulls(t.Context()))(t)
+		}
+	})
+}
+
+func TestAGitHubApp(t *testing.T) {
+	t.Parallel()
+	g := fakegithub.Start(t, files)
+	s := onGitHub(g)
+	s.options.Credentials = gitops.Credentials{AppID: fakegithub.AppID, AppKey: fakegithub.AppKey()}
+	tokens := func(run func()) int {
+		calls, _ := s.Calls(run)
+		return strings.Count(strings.Join(calls, " "), "/access_tokens")
+	}
+	equal(t, "tokens for a run", tokens(func() { propose(t, s.open(t), branch) }), 1)
+	pull := only(t, s.open(t))
+	equal(t, "ours", pull.Ours && pull.Author == fakegithub.AppAccount, true)
+
+	g.TokenLife, s.options.Credentials.InstallationID = 5*time.Minute, fakegithub.InstallationID
+	r := s.open(t)
+	equal(t, "tokens near their end, for Git", tokens(func() { push(t, r, branch, "600m") }), 1)
+	equal(t, "tokens near their end, for the API", tokens(func() { ok(t, r.Comment(t.Context(), pull.Number, "Done.")) }), 1)
+
+	for want, c := range map[string]gitops.Credentials{
+		"refused GitHub App 8":  {AppID: 8, AppKey: fakegithub.AppKey()},
+		"no such installation":  {AppID: fakegithub.AppID, AppKey: fakegithub.AppKey(), InstallationID: 1},
+		"must be the .pem file": {AppID: fakegithub.AppID, AppKey: fakegithub.AppKey()[:400]},
+		"needs both":            {AppID: fakegithub.AppID},
+	} {
+		s.options.Credentials = c
+		err := failure(gitops.Open(t.Context(), s.options))
+		says(t, err, want)
+		hides(t, err, string(fakegithub.AppKey()[40:80]))
+	}
+}
+
+func TestAnActionsTokenKnowsItsOwnPullRequests(t *testing.T) {
+	t.Parallel()
+	g := fakegithub.Start(t, files)
+	s := onGitHub(g)
+	propose(t, s.open(t), "snug/another-account")
+	s.options.Credentials.Token = g.ActionsToken
+	propose(t, s.open(t), branch)
+	pulls := must(s.open(t).Pulls(t.Context()))(t)
+	equal(t, "ours", []bool{pulls[0].Ours, pulls[1].Ours}, []bool{false, true})
+}
+
+func TestGiteaNamesTheScopeThatATokenLacks(t *testing.T) {
+	t.Parallel()
+	server := lab.Gitea(t)
+	s := onGitea(server.Repository(t, files))
+	s.options.Credentials.Token = server.Token(t, lab.Bot, "read:repository")
+	r := s.open(t)
+	says(t, failure(r.Push(t.Context(), sizing(t, r, branch, "300m"))), "denied access")
+	says(t, failure(r.OpenPull(t.Context(), branch, "Title", "Why.")), "read:user")
+}
+
+func TestGitOverSSH(t *testing.T) {
+	t.Parallel()
+	server := lab.Gitea(t)
+	repo := server.Repository(t, files)
+	s := onGitea(repo)
+	s.options.Repo, s.options.ForgeURL = repo.SSHURL, server.URL
+	good := gitops.Credentials{Token: s.Token, SSHKey: server.BotSSHKey, KnownHostsFile: server.KnownHostsFile}
+	s.options.Credentials = good
+	propose(t, s.open(t), branch)
+	r := s.open(t)
+	push(t, r, branch, "600m")
+	equal(t, "file", s.Read(t, branch, file), "cpu: 600m\n")
+	ok(t, r.DeleteBranch(t.Context(), branch))
+	equal(t, "tip", s.Tip(t, branch), "")
+
+	stranger, public := lab.SSHKey(t)
+	hosts := func(host string) string {
+		name := filepath.Join(t.TempDir(), "known_hosts")
+		ok(t, os.WriteFile(name, []byte(knownhosts.Line([]string{host}, public)+"\n"), 0o600))
+		return name
+	}
+	for want, c := range map[string]gitops.Credentials{
+		"refused the SSH key":   {SSHKey: stranger, KnownHostsFile: good.KnownHostsFile},
+		"must be a private key": {SSHKey: good.SSHKey[:200], KnownHostsFile: good.KnownHostsFile},
+		"is unknown":            {SSHKey: good.SSHKey, KnownHostsFile: hosts("git.example.com")},
+		"is not the one in":     {SSHKey: good.SSHKey, KnownHostsFile: hosts(strings.Fields(string(must(os.ReadFile(good.KnownHostsFile))(t)))[0])},
+	} {
+		s.options.Credentials = c
+		says(t, failure(gitops.Open(t.Context(), s.options)), want, repo.SSHURL)
+	}
+}

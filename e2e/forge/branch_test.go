@@ -1,0 +1,132 @@
+package forge
+
+import (
+	"errors"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/snugbot/snug/e2e/internal/lab"
+	"github.com/snugbot/snug/gitops"
+)
+
+func TestABranchIsOneCommitOnTheBase(t *testing.T) {
+	everywhere(t, func(t *testing.T, s *site) {
+		r := s.open(t)
+		equal(t, "URL", r.URL(), s.URL)
+		main := s.Commit(t, "main", map[string]string{"README.md": "Moved on.\n"})
+		first := push(t, r, branch, "300m")
+		equal(t, "tip", s.Tip(t, branch), first.Commit)
+		equal(t, "main", s.Tip(t, "main"), main)
+
+		r = s.open(t)
+		read, _ := r.Branch(branch)
+		equal(t, "ours", read.Ours, true)
+		equal(t, "parent", read.Parent, first.Parent)
+		equal(t, "trailers", read.Trailers, map[string]string{"Snug-Amounts": "cpu=300m"})
+		equal(t, "file", string(must(fs.ReadFile(read.FS, file))(t)), "cpu: 300m\n")
+
+		push(t, r, branch, "600m")
+		clone := s.Clone(t, branch)
+		equal(t, "parent after a rebuild", lab.Git(t, clone, "rev-parse", "HEAD^"), main+"\n")
+		equal(t, "diff", lab.Git(t, clone, "diff", "--numstat", "HEAD^"), "1\t1\t"+file+"\n")
+		equal(t, "file after a rebuild", s.Read(t, branch, file), "cpu: 600m\n")
+		lab.Git(t, clone, "fsck", "--strict")
+
+		for _, name := range []string{"main", "feature"} {
+			says(t, failure(r.Push(t.Context(), sizing(t, r, name, "1"))), "only to its own branches")
+			says(t, r.DeleteBranch(t.Context(), name), "only to its own branches")
+		}
+		ok(t, r.DeleteBranch(t.Context(), branch))
+		ok(t, r.DeleteBranch(t.Context(), branch))
+		equal(t, "tip after deletion", s.Tip(t, branch), "")
+	})
+}
+
+func TestAPersonsCommitIsKept(t *testing.T) {
+	everywhere(t, func(t *testing.T, s *site) {
+		r := s.open(t)
+		push(t, r, branch, "300m")
+		theirs := s.Commit(t, branch, map[string]string{"NOTES.md": "Checked.\n"})
+
+		equal(t, "push", failure(r.Push(t.Context(), sizing(t, r, branch, "600m"))), gitops.ErrRaced)
+		equal(t, "deletion", r.DeleteBranch(t.Context(), branch), gitops.ErrRaced)
+		read, _ := s.open(t).Branch(branch)
+		equal(t, "tip", read.Commit, theirs)
+		equal(t, "ours", read.Ours, false)
+	})
+}
+
+func TestAnAmendedCommitIsNotOurs(t *testing.T) {
+	on(t, func(t *testing.T, s *site) {
+		push(t, s.open(t), branch, "300m")
+		clone := s.Clone(t, branch)
+		lab.Git(t, clone, "rm", "README.md")
+		lab.Git(t, clone, "commit", "--amend", "--no-edit")
+		lab.Git(t, clone, "push", "--force")
+		read, found := s.open(t).Branch(branch)
+		equal(t, "found and not ours", found && !read.Ours, true)
+	}, "local")
+}
+
+func TestOneOfSeveralRunsWinsARace(t *testing.T) {
+	everywhere(t, func(t *testing.T, s *site) {
+		for _, amounts := range [][]string{{"100m", "200m", "300m"}, {"400m", "500m", "600m"}} { // to make the branch, then to move it
+			runs := []*gitops.Repository{s.open(t), s.open(t), s.open(t)}
+			winners := make(chan string, len(runs))
+			var wg sync.WaitGroup
+			for i, r := range runs {
+				commit := sizing(t, r, branch, amounts[i])
+				wg.Go(func() {
+					if pushed, err := r.Push(t.Context(), commit); err == nil {
+						winners <- pushed.Commit
+					} else if !errors.Is(err, gitops.ErrRaced) {
+						t.Error(err)
+					}
+				})
+			}
+			wg.Wait()
+			if len(winners) != 1 {
+				t.Fatalf("%d runs won", len(winners))
+			}
+			equal(t, "tip", s.Tip(t, branch), <-winners)
+		}
+	})
+}
+
+func TestAPushWhoseReplyIsLost(t *testing.T) {
+	on(t, func(t *testing.T, s *site) {
+		r := s.open(t)
+		lose := func(tookEffect bool) {
+			s.Intercept(func(w http.ResponseWriter, r *http.Request, forge http.Handler) {
+				if !strings.HasSuffix(r.URL.Path, "/git-receive-pack") {
+					forge.ServeHTTP(w, r)
+					return
+				}
+				if tookEffect {
+					forge.ServeHTTP(httptest.NewRecorder(), r)
+				}
+				w.WriteHeader(http.StatusBadGateway)
+			})
+		}
+		lose(false)
+		says(t, failure(r.Push(t.Context(), sizing(t, r, branch, "300m"))), s.URL, "502")
+		lose(true)
+		equal(t, "tip", push(t, r, branch, "300m").Commit, s.Tip(t, branch))
+	}, "github")
+}
+
+func TestTheBaseCanBeNamed(t *testing.T) {
+	on(t, func(t *testing.T, s *site) {
+		release := s.Commit(t, "release/1", map[string]string{file: "cpu: 4\n"})
+		s.options.Base = "release/1"
+		r := s.open(t)
+		equal(t, "base", r.Base().Commit, release)
+		equal(t, "base of the pull request", propose(t, r, branch).Base, "release/1")
+		s.options.Base = "release/2"
+		says(t, failure(gitops.Open(t.Context(), s.options)), `no branch "release/2"`)
+	}, "github", "local")
+}

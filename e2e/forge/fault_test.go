@@ -1,0 +1,170 @@
+package forge
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/snugbot/snug/e2e/internal/lab"
+	"github.com/snugbot/snug/gitops"
+)
+
+func TestARefusedToken(t *testing.T) {
+	onServers(t, func(t *testing.T, s *site) {
+		const wrong = "0123456789abcdef0123456789abcdef01234567"
+		r := s.open(t)
+		s.options.Credentials.Token = wrong
+		err := failure(gitops.Open(t.Context(), s.options))
+		says(t, err, s.URL, "refused the token")
+		hides(t, err, wrong)
+
+		s.options.Credentials.Token = ""
+		says(t, failure(gitops.Open(t.Context(), s.options)), "needs a token")
+		s.options.Credentials.Token = "# the bot's\n" + s.Token
+		says(t, failure(gitops.Open(t.Context(), s.options)), "several lines")
+
+		s.Intercept(func(w http.ResponseWriter, r *http.Request, forge http.Handler) { // revoked during the run
+			r.Header.Set("Authorization", "Bearer "+wrong)
+			forge.ServeHTTP(w, r)
+		})
+		err = failure(r.Pulls(t.Context()))
+		says(t, err, s.Address, "refused the token")
+		hides(t, err, wrong)
+	})
+}
+
+func TestAnUnreachableForge(t *testing.T) {
+	onServers(t, func(t *testing.T, s *site) {
+		r := s.open(t)
+		s.Intercept(func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) })
+		says(t, failure(r.Pulls(t.Context())), "can't reach "+s.Address)
+		s.options.Repo, s.options.Credentials.Token = strings.Replace(s.URL, "://", "://user:"+s.Token+"@", 1), ""
+		err := failure(gitops.Open(t.Context(), s.options))
+		says(t, err, "can't reach "+s.URL)
+		hides(t, err, s.Token)
+	})
+}
+
+func TestAReplyThatQuotesTheTokenStaysOutOfErrors(t *testing.T) {
+	onServers(t, func(t *testing.T, s *site) {
+		r := s.open(t)
+		pull := propose(t, r, branch)
+		for _, status := range []int{200, 400, 401, 403, 404, 422, 500} {
+			for _, body := range []string{`{"message": "no good: %s"}`, "<html>%s</html>"} {
+				if status == http.StatusOK && body[0] == '{' {
+					continue
+				}
+				s.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+					w.WriteHeader(status)
+					fmt.Fprintf(w, body, s.Token)
+				})
+				for _, err := range []error{
+					failure(gitops.Open(t.Context(), s.options)),
+					failure(r.Push(t.Context(), sizing(t, r, branch, "600m"))),
+					failure(r.Pulls(t.Context())),
+					failure(r.OpenPull(t.Context(), branch, "Title", "Why.")),
+					r.SetAutoMerge(t.Context(), pull, true),
+				} {
+					says(t, err, s.Address)
+					hides(t, err, s.Token)
+				}
+			}
+		}
+	})
+}
+
+func TestTheTokenFollowsNoRedirectToAnotherHost(t *testing.T) {
+	onServers(t, func(t *testing.T, s *site) {
+		r := s.open(t)
+		other := lab.NewFront(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if _, _, basic := r.BasicAuth(); basic || strings.Contains(fmt.Sprint(r.Header, r.URL), s.Token) {
+				t.Errorf("%s %s carried the token", r.Method, r.URL.Path)
+			}
+			w.WriteHeader(http.StatusUnauthorized)
+		}))
+		host := strings.TrimPrefix(other.Address, "http://")
+		for _, status := range []int{http.StatusFound, http.StatusTemporaryRedirect} {
+			s.Intercept(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+				http.Redirect(w, r, other.Address+r.URL.RequestURI(), status)
+			})
+			says(t, failure(r.Pulls(t.Context())), "redirects to "+other.Address)
+			says(t, r.Comment(t.Context(), 1, "Done."), "redirects to "+other.Address)
+			says(t, failure(gitops.Open(t.Context(), s.options)), "redirects to "+host)
+			says(t, failure(r.Push(t.Context(), sizing(t, r, branch, "300m"))), "redirects to "+host)
+		}
+	})
+}
+
+func TestARenamedRepositoryIsFollowed(t *testing.T) {
+	on(t, func(t *testing.T, s *site) {
+		s.Intercept(func(w http.ResponseWriter, r *http.Request, forge http.Handler) {
+			if moved := strings.Replace(r.URL.RequestURI(), "/shop/old", "/shop/fleet", 1); moved != r.URL.RequestURI() {
+				http.Redirect(w, r, moved, http.StatusTemporaryRedirect)
+				return
+			}
+			forge.ServeHTTP(w, r)
+		})
+		s.options.Repo = s.Address + "/shop/old.git"
+		r := s.open(t)
+		equal(t, "pull request", propose(t, r, branch), only(t, r))
+	}, "github")
+}
+
+func TestRateLimitsAreWaitedOut(t *testing.T) {
+	limits := map[string]func(h http.Header, seconds int64){
+		"primary": func(h http.Header, seconds int64) {
+			h.Set("X-Ratelimit-Remaining", "0")
+			h.Set("X-Ratelimit-Reset", strconv.FormatInt(time.Now().Unix()+seconds, 10))
+		},
+		"secondary": func(h http.Header, seconds int64) { h.Set("Retry-After", strconv.FormatInt(seconds, 10)) },
+	}
+	on(t, func(t *testing.T, s *site) {
+		r := s.open(t)
+		pull := propose(t, r, branch)
+		for kind, limit := range limits {
+			for _, status := range []int{http.StatusForbidden, http.StatusTooManyRequests} {
+				limitOnce := func(seconds int64) {
+					var met atomic.Bool
+					s.Intercept(func(w http.ResponseWriter, r *http.Request, forge http.Handler) {
+						if met.Swap(true) {
+							limits["primary"](w.Header(), 3600) // the last request that is allowed must not stop the next from being sent
+							forge.ServeHTTP(w, r)
+							return
+						}
+						limit(w.Header(), seconds)
+						w.WriteHeader(status)
+					})
+				}
+				text, start := fmt.Sprint(kind, status), time.Now()
+				limitOnce(1)
+				ok(t, r.Comment(t.Context(), pull.Number, text))
+				equal(t, text+" waited", time.Since(start) >= time.Second, true)
+				comments := must(r.Comments(t.Context(), pull.Number))(t)
+				equal(t, "comments", strings.Count(strings.Join(comments, " "), text), 1)
+
+				limitOnce(3600)
+				says(t, failure(r.Pulls(t.Context())), "rate limit", "try again in")
+			}
+		}
+		s.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			w.WriteHeader(http.StatusTooManyRequests)
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		defer cancel()
+		equal(t, "a wait that is cut short", failure(r.Pulls(ctx)), context.DeadlineExceeded)
+	}, "github", "gitlab")
+}
+
+func TestAFailedWriteIsNotRepeated(t *testing.T) {
+	onServers(t, func(t *testing.T, s *site) {
+		r := s.open(t)
+		s.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusBadGateway) })
+		_, writes := s.Calls(func() { says(t, r.Comment(t.Context(), 1, "Done."), "502") })
+		equal(t, "writes", len(writes), 1)
+	})
+}

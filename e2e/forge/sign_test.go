@@ -1,0 +1,77 @@
+package forge
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"code.gitea.io/sdk/gitea"
+	"github.com/ProtonMail/go-crypto/openpgp"
+	"github.com/ProtonMail/go-crypto/openpgp/armor"
+	"github.com/ProtonMail/go-crypto/openpgp/packet"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/snugbot/snug/e2e/internal/lab"
+	"github.com/snugbot/snug/gitops"
+)
+
+func gpgKey(t *testing.T, passphrase string) (private, public []byte) {
+	t.Helper()
+	key := must(openpgp.NewEntity("Sizer", "", lab.Bot+"@example.com", &packet.Config{Algorithm: packet.PubKeyAlgoEdDSA}))(t)
+	if passphrase != "" {
+		ok(t, key.EncryptPrivateKeys([]byte(passphrase), nil))
+	}
+	export := func(kind string, write func(io.Writer) error) []byte {
+		var text bytes.Buffer
+		w := must(armor.Encode(&text, kind, nil))(t)
+		ok(t, write(w))
+		ok(t, w.Close())
+		return text.Bytes()
+	}
+	return export(openpgp.PrivateKeyType, func(w io.Writer) error { return key.SerializePrivateWithoutSigning(w, nil) }),
+		export(openpgp.PublicKeyType, key.Serialize)
+}
+
+func TestGiteaVerifiesAGPGSignature(t *testing.T) {
+	t.Parallel()
+	server := lab.Gitea(t)
+	repo := server.Repository(t, files)
+	s := onGitea(repo)
+	gpg, public := gpgKey(t, "")
+	bot := must(gitea.NewClient(server.URL, gitea.SetToken(server.Token(t, lab.Bot, "write:user"))))(t)
+	_, _, err := bot.CreateGPGKey(gitea.CreateGPGKeyOption{ArmoredKey: string(public)})
+	ok(t, err)
+
+	for name, key := range map[string][]byte{"unsigned": nil, "gpg": gpg, "gpg-with-crlf": bytes.ReplaceAll(gpg, []byte("\n"), []byte("\r\n"))} {
+		s.options.Credentials.SigningKey = key
+		r := s.open(t)
+		pushed := push(t, r, "snug/"+name, "300m")
+		equal(t, name+" is ours", pushed.Ours, true)
+		read, _, err := server.Client(t).GetSingleCommit(lab.GiteaOwner, repo.Name, pushed.Commit)
+		ok(t, err)
+		equal(t, name+" is verified: "+read.RepoCommit.Verification.Reason, read.RepoCommit.Verification.Verified, key != nil)
+	}
+}
+
+func TestAKeyThatCannotSignIsRefusedAtOnce(t *testing.T) {
+	t.Parallel()
+	locked, public := gpgKey(t, "secret")
+	for _, key := range [][]byte{locked, public, locked[:200], []byte("ssh-ed25519 AAAA")} {
+		err := failure(gitops.Open(t.Context(), gitops.Options{Repo: t.TempDir(), Forge: gitops.Local, Credentials: gitops.Credentials{SigningKey: key}}))
+		says(t, err, "the signing key must be")
+	}
+}
+
+func TestGitVerifiesAnSSHSignature(t *testing.T) {
+	t.Parallel()
+	lab.Program(t, "ssh-keygen")
+	s := inFolder(lab.Bare(t, files))
+	key, public := lab.SSHKey(t)
+	s.options.Credentials.SigningKey = key
+	equal(t, "ours", push(t, s.open(t), branch, "300m").Ours, true)
+	signers := filepath.Join(t.TempDir(), "signers")
+	ok(t, os.WriteFile(signers, append([]byte("snug "), ssh.MarshalAuthorizedKey(public)...), 0o600))
+	equal(t, "verdict", lab.Git(t, s.Home, "-c", "gpg.ssh.allowedSignersFile="+signers, "log", "-1", "--format=%G?", branch), "G\n")
+}
