@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -35,6 +36,16 @@ const (
 
 // MaxAmount is beyond any machine, and leaves room to multiply without overflow.
 const MaxAmount Amount = 1 << 50
+
+// Scale returns the amount times a fraction, rounded down, and at most MaxAmount.
+func (a Amount) Scale(numerator, denominator Amount) Amount {
+	high, low := bits.Mul64(uint64(a), uint64(numerator))
+	if high >= uint64(denominator) {
+		return MaxAmount
+	}
+	quotient, _ := bits.Div64(high, low, uint64(denominator))
+	return Amount(min(quotient, uint64(MaxAmount)))
+}
 
 // Parse reads a Kubernetes quantity.
 func (r Resource) Parse(text string) (Amount, error) {

@@ -29,6 +29,28 @@ func (w *Workload) ScaledOn(container string, r Resource) (Autoscaler, bool) {
 	return Autoscaler{}, false
 }
 
+// Autoscaled returns copies of the workloads that also know the autoscalers among objects.
+func Autoscaled(workloads []*Workload, objects []Object) []*Workload {
+	byTarget := map[string][]Autoscaler{}
+	for _, object := range objects {
+		if scaler, ok := parseAutoscaler(object); ok {
+			byTarget[scaler.target.Name] = append(byTarget[scaler.target.Name], scaler)
+		}
+	}
+	var scaled []*Workload
+	for _, original := range workloads {
+		w := *original
+		w.Autoscalers = slices.Clone(w.Autoscalers)
+		for _, name := range slices.Compact([]string{w.Name, w.Runner.Name}) {
+			for _, scaler := range byTarget[name] {
+				w.scaleBy(scaler)
+			}
+		}
+		scaled = append(scaled, &w)
+	}
+	return scaled
+}
+
 func (w *Workload) scaleBy(scaler Autoscaler) {
 	known := slices.ContainsFunc(w.Autoscalers, func(other Autoscaler) bool {
 		return other.Ref == scaler.Ref && slices.Equal(other.metrics, scaler.metrics)

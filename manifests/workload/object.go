@@ -1,7 +1,9 @@
 package workload
 
 import (
+	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,11 +34,17 @@ func (o Object) Is(group, kind string) bool {
 
 // Text returns the scalar at a path as text, or "" if there is none.
 func (o Object) Text(path ...string) string {
-	switch value := o.value(path).(type) {
+	return scalar(o.value(path))
+}
+
+func scalar(value any) string {
+	switch value := value.(type) {
 	case nil, map[string]any, []any:
 		return ""
 	case string:
 		return value
+	case float64:
+		return strconv.FormatFloat(value, 'f', -1, 64)
 	default:
 		return fmt.Sprint(value)
 	}
@@ -68,6 +76,60 @@ func (o Object) PodPath() []string {
 		return []string{"spec", "jobTemplate", "spec", "template", "spec"}
 	}
 	return []string{"spec", "template", "spec"}
+}
+
+// Decode fills a Kubernetes API type from the object.
+func (o Object) Decode(into any) error {
+	data, err := json.Marshal(o)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}
+
+// only returns an object with just those of the keys that are there.
+func (o Object) only(keys ...string) Object {
+	part := Object{}
+	for _, key := range keys {
+		if value, ok := o[key]; ok {
+			part[key] = value
+		}
+	}
+	return part
+}
+
+// texts returns the scalars of the list at a path.
+func (o Object) texts(path ...string) []string {
+	items, _ := o.value(path).([]any)
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = scalar(item)
+	}
+	return texts
+}
+
+// amounts reads the resource list at a path, without what is no quantity.
+func (o Object) amounts(path ...string) Amounts {
+	amounts := Amounts{}
+	for _, r := range Resources {
+		if amount, err := r.Parse(o.Map(path...).Text(string(r))); err == nil {
+			amounts[r] = amount
+		}
+	}
+	return amounts
+}
+
+// distinct returns the objects of a core kind. Of those that share a namespace and a name, the first counts.
+func distinct(objects []Object, kind string) []Object {
+	var found []Object
+	seen := map[Ref]bool{}
+	for _, object := range objects {
+		if object.Is("", kind) && !seen[object.Ref()] {
+			seen[object.Ref()] = true
+			found = append(found, object)
+		}
+	}
+	return found
 }
 
 func (o Object) value(path []string) any {

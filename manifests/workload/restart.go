@@ -36,6 +36,11 @@ func (r Restart) Downtime(replicas int) bool {
 	return replicas > 0 && unavailable >= replicas
 }
 
+// Surge returns how many pods a rollout runs beyond so many replicas.
+func (r Restart) Surge(replicas int) int {
+	return max(scaled(r.surge, replicas, true), 0)
+}
+
 func scaled(countOrPercent string, total int, roundUp bool) int {
 	value := intstr.Parse(countOrPercent)
 	// Text that is neither, such as a ${VARIABLE}, counts as none.

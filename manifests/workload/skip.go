@@ -50,4 +50,7 @@ const (
 	HPA              Reason = "hpa"
 	Guaranteed       Reason = "guaranteed"
 	UpstreamMinimum  Reason = "upstream-minimum"
+	HeapSetting      Reason = "heap"
+	OOMKilled        Reason = "oom-killed"
+	DoesNotFit       Reason = "does-not-fit"
 )

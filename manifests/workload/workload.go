@@ -1,10 +1,14 @@
 package workload
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
 )
+
+// IgnoreAnnotation, set to "true" on a workload, keeps snug from sizing it.
+const IgnoreAnnotation = "snugbot.io/ignore"
 
 // A Workload is an object that holds a pod template.
 type Workload struct {
@@ -21,6 +25,12 @@ type Workload struct {
 	Restart  Restart
 	// Autoscalers lists the HPAs and KEDA ScaledObjects that scale the workload.
 	Autoscalers []Autoscaler
+	// Budget is the pod's own resources block, which its containers share.
+	Budget Size
+	// Pods is the number of pods that a live object's status reports, and nil without a status.
+	Pods *int
+
+	pod Object
 }
 
 // A Container is one container of a pod template.
@@ -30,6 +40,7 @@ type Container struct {
 	Size Size
 	// Unreadable holds each slot whose text is no quantity, such as a ${VARIABLE}. Size has nothing for it.
 	Unreadable []Slot
+	Heap       Heap
 }
 
 // A Role says when a container runs.
@@ -65,9 +76,9 @@ func (w *Workload) Running() []string {
 	return names
 }
 
-// Guaranteed reports whether the pod has the Guaranteed class.
-func (w *Workload) Guaranteed() bool {
-	return !slices.ContainsFunc(w.Containers, func(c Container) bool { return !c.Size.Pinned(CPU) || !c.Size.Pinned(Memory) })
+// Ignored reports whether the workload, or its runner, has the IgnoreAnnotation.
+func (w *Workload) Ignored() bool {
+	return strings.EqualFold(w.Annotations[IgnoreAnnotation], "true")
 }
 
 // Named reports whether a reference, such as a VPA's or an HPA's target, fits the workload or its runner.
@@ -88,8 +99,12 @@ func (w *Workload) Immutable() bool {
 func Parse(objects []Object) []*Workload {
 	var workloads []*Workload
 	byName := map[string][]*Workload{}
+	configMaps := map[Ref]Object{}
+	for _, object := range distinct(objects, "ConfigMap") {
+		configMaps[object.Ref()] = object.Map("data")
+	}
 	for _, object := range objects {
-		if w := parseWorkload(object); w != nil {
+		if w := parseWorkload(object, configMaps); w != nil {
 			workloads = append(workloads, w)
 			byName[w.Name] = append(byName[w.Name], w)
 		}
@@ -101,37 +116,44 @@ func Parse(objects []Object) []*Workload {
 		template := object.target("spec", "workloadRef")
 		for _, w := range byName[template.Name] {
 			if w.Fits(template) {
-				w.Runner, w.Replicas, w.Restart = object.Ref(), replicas(object), restart(object)
-				byName[w.Runner.Name] = append(byName[w.Runner.Name], w)
+				w.runBy(object)
 			}
 		}
 	}
-	for _, object := range objects {
-		if scaler, ok := parseAutoscaler(object); ok {
-			for _, w := range byName[scaler.target.Name] {
-				w.scaleBy(scaler)
-			}
-		}
-	}
-	return workloads
+	return Autoscaled(workloads, objects)
 }
 
-func parseWorkload(object Object) *Workload {
+func (w *Workload) runBy(runner Object) {
+	w.Runner, w.Replicas, w.Restart = runner.Ref(), replicas(runner), restart(runner)
+	if status := runner.Map("status"); status.Text("observedGeneration") != "" {
+		// A status leaves out a count of zero.
+		pods, _ := strconv.Atoi(cmp.Or(status.Text("replicas"), status.Text("currentNumberScheduled")))
+		w.Pods = &pods
+	}
+	if ignore, ok := runner.annotations()[IgnoreAnnotation]; ok && !w.Ignored() {
+		w.Annotations[IgnoreAnnotation] = ignore
+	}
+}
+
+func parseWorkload(object Object, configMaps map[Ref]Object) *Workload {
 	path := object.PodPath()
 	if path == nil {
 		return nil
 	}
-	w := &Workload{Ref: object.Ref(), Runner: object.Ref(), Annotations: object.annotations(), Replicas: replicas(object), Restart: restart(object)}
 	pod := object.Map(path...)
+	w := &Workload{Ref: object.Ref(), Annotations: object.annotations(), pod: pod}
+	w.Budget = Size{Requests: pod.amounts("resources", "requests"), Limits: pod.amounts("resources", "limits")}
+	w.runBy(object)
+	configMap := func(name string) Object { return configMaps[Ref{w.Namespace, "ConfigMap", name}] }
 	for _, container := range pod.List("initContainers") {
 		role := Init
 		if container.Text("restartPolicy") == "Always" {
 			role = Sidecar
 		}
-		w.Containers = append(w.Containers, parseContainer(container, role))
+		w.Containers = append(w.Containers, parseContainer(container, role, configMap))
 	}
 	for _, container := range pod.List("containers") {
-		w.Containers = append(w.Containers, parseContainer(container, Main))
+		w.Containers = append(w.Containers, parseContainer(container, Main, configMap))
 	}
 	if len(w.Containers) == 0 {
 		return nil
@@ -139,8 +161,8 @@ func parseWorkload(object Object) *Workload {
 	return w
 }
 
-func parseContainer(object Object, role Role) Container {
-	container := Container{Name: object.Text("name"), Role: role}
+func parseContainer(object Object, role Role, configMap func(name string) Object) Container {
+	container := Container{Name: object.Text("name"), Role: role, Heap: parseHeap(object, configMap)}
 	for _, slot := range Slots {
 		text := object.Text("resources", string(slot.Side), string(slot.Resource))
 		if text == "" {
@@ -175,7 +197,7 @@ func (o Object) count(path ...string) *int {
 		return new(1)
 	}
 	count, err := strconv.Atoi(text)
-	if err != nil {
+	if err != nil || count < 0 {
 		return nil
 	}
 	return &count

@@ -21,6 +21,8 @@ type Rules struct {
 	Headroom int
 	// MaxLimitDecrease is how far a memory limit may fall at once, in percent.
 	MaxLimitDecrease int
+	// Step is what amounts are multiples of: the resource's unit, or a whole core for pinned CPUs.
+	Step workload.Amount
 }
 
 // Values says whether limits move with their requests.
@@ -43,9 +45,14 @@ type Cap struct {
 func Defaults(r workload.Resource) Rules {
 	const floor = "the default floor"
 	if r == workload.CPU {
-		return Rules{Resource: r, Min: Cap{10, floor}}
+		return Rules{Resource: r, Min: Cap{10, floor}, Step: r.Unit()}
 	}
-	return Rules{Resource: r, Min: Cap{32 * workload.Mi, floor}, Headroom: 25, MaxLimitDecrease: 50}
+	return Rules{Resource: r, Min: Cap{32 * workload.Mi, floor}, Headroom: 25, MaxLimitDecrease: 50, Step: r.Unit()}
+}
+
+// WhyOff says what turns the resource off, and what to do about it.
+func (r Rules) WhyOff() string {
+	return "sizing is turned off by " + r.Off + "; change that to have it sized"
 }
 
 // SetMin replaces the floor. A ceiling that was set earlier gives way to it.
@@ -82,17 +89,34 @@ func (r Rules) Apply(raw Estimate) (Estimate, Cap) {
 }
 
 func (r Rules) capped(amount workload.Amount) workload.Amount {
-	amount = r.round(max(amount, r.Min.Amount))
-	if r.Max.Amount > 0 {
-		return min(amount, r.Max.Amount)
+	return min(r.round(max(amount, r.Min.Amount)), r.most())
+}
+
+// most is the highest request that the caps allow. Under a cap that is no whole core, whole cores stay whole if they can.
+func (r Rules) most() workload.Amount {
+	switch whole := r.Max.Amount / r.Step * r.Step; {
+	case r.Max.Amount == 0:
+		return workload.MaxAmount
+	case r.wholeCores() && whole >= max(r.Min.Amount, 1):
+		return whole
+	default:
+		return r.Max.Amount
+	}
+}
+
+// round goes up to a whole step. Only whole cores may add more than 5%.
+func (r Rules) round(amount workload.Amount) workload.Amount {
+	if rounded := (amount + r.Step - 1) / r.Step * r.Step; r.wholeCores() || (rounded-amount)*20 <= amount {
+		return rounded
 	}
 	return amount
 }
 
-// round goes up to a whole unit, unless that would add more than 5%.
-func (r Rules) round(amount workload.Amount) workload.Amount {
-	if rounded := r.Resource.RoundUp(amount); (rounded-amount)*20 <= amount {
-		return rounded
-	}
-	return amount
+func (r Rules) wholeCores() bool {
+	return r.Step > r.Resource.Unit()
+}
+
+// RoundDown returns the last whole step, for an amount that has to fit.
+func (r Rules) RoundDown(amount workload.Amount) workload.Amount {
+	return amount / r.Step * r.Step
 }

@@ -1,6 +1,9 @@
 package sizing
 
 import (
+	"fmt"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
 
 	"github.com/snugbot/snug/manifests/workload"
@@ -13,9 +16,22 @@ type VPA = vpav1.VerticalPodAutoscaler
 func Target(vpa *VPA) workload.Ref {
 	target := workload.Ref{Namespace: vpa.Namespace}
 	if ref := vpa.Spec.TargetRef; ref != nil {
-		target.Kind, target.Name = ref.Kind, ref.Name
+		target.Kind, target.Name = workload.Kind(ref.Kind), ref.Name
 	}
 	return target
+}
+
+// ParseVPA reads a rendered VPA. With an error it still returns the name and the target, which tell whom it concerns.
+func ParseVPA(object workload.Object) (*VPA, error) {
+	vpa := &VPA{}
+	vpa.Namespace, vpa.Name = object.Ref().Namespace, object.Ref().Name
+	err := object.Map("spec").Decode(&vpa.Spec)
+	target := object.Map("spec", "targetRef")
+	vpa.Spec.TargetRef = &autoscalingv1.CrossVersionObjectReference{Kind: target.Text("kind"), Name: target.Text("name")}
+	if err != nil {
+		return vpa, fmt.Errorf("VPA %s can't be read: %w; correct its spec", nameOf(vpa), err)
+	}
+	return vpa, nil
 }
 
 func nameOf(vpa *VPA) string {

@@ -21,6 +21,7 @@ type layer struct {
 	minAmount        workload.Amounts
 	headroom         map[workload.Resource]int
 	maxLimitDecrease *int
+	cpuStep          *workload.Amount
 }
 
 func (l layer) apply(to *Sizing) {
@@ -35,6 +36,9 @@ func (l layer) apply(to *Sizing) {
 	}
 	if headroom, ok := l.headroom[to.Resource]; ok {
 		to.Headroom = headroom
+	}
+	if to.Resource == workload.CPU {
+		set(&to.Step, l.cpuStep)
 	}
 	set(&to.Values, l.values)
 	set(&to.MinChange.Percent, l.minPercent)

@@ -25,6 +25,7 @@ func (l *layer) read(v value, extra keys) error {
 		"minChange":           minChange.read,
 		"limitHeadroom":       perResource(l.headroom, func(v value, _ workload.Resource) (int, error) { return percent(1000)(v) }).read,
 		"maxLimitDecrease":    into(&l.maxLimitDecrease, optional(percent(100))),
+		"wholeCores":          into(&l.cpuStep, optional(cpuStep)),
 	}
 	maps.Copy(known, extra)
 	if err := v.fields(known); err != nil {
@@ -130,13 +131,24 @@ func percent(most int) func(value) (int, error) {
 	}
 }
 
-func disabled(v value) (string, error) {
-	var enabled bool
-	if v.null() || v.node.Decode(&enabled) != nil {
-		return "", v.errorf("write true or false, without quotes")
+func boolean(v value) (bool, error) {
+	var on bool
+	if v.null() || v.node.Decode(&on) != nil {
+		return false, v.errorf("write true or false, without quotes")
 	}
-	if enabled {
-		return "", nil
+	return on, nil
+}
+
+func cpuStep(v value) (workload.Amount, error) {
+	if whole, err := boolean(v); !whole {
+		return workload.CPU.Unit(), err
+	}
+	return workload.Core, nil
+}
+
+func disabled(v value) (string, error) {
+	if enabled, err := boolean(v); enabled || err != nil {
+		return "", err
 	}
 	return "enabled: false in " + v.place(), nil
 }

@@ -21,4 +21,14 @@ type Input struct {
 	Settings [][]workload.Field
 	// Unsettable says why a field has no setting. That is reported only if the field has to change.
 	Unsettable map[workload.Field]workload.Skip
+	// Derived names, for a container, the heap variable that its chart derives from its memory limit.
+	Derived map[workload.ContainerRef]string
+
+	// Live is what the cluster holds: workloads, autoscalers, LimitRanges, ResourceQuotas and Nodes. An object there
+	// replaces the rendered one of its name, except that amounts are always compared with the render.
+	Live []workload.Object
+	// Unread has each kind that the cluster would not list, with the namespace if only that one failed.
+	Unread []workload.Ref
+	// Reserved has the sizes that open proposals would give. Their increases keep their part of a quota.
+	Reserved map[workload.ContainerRef]workload.Size
 }

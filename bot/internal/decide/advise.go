@@ -1,0 +1,84 @@
+package decide
+
+import (
+	"slices"
+
+	"github.com/snugbot/snug/bot/internal/config"
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// Advise applies policy to recommendations. A workload is taken to have the containers that have a recommendation.
+func Advise(recommendations []sizing.Recommendation, vpas []*sizing.VPA, cfg config.Config) Report {
+	var report Report
+	policies := newPolicies(vpas, nil)
+	for ref, data := range byWorkload(recommendations) {
+		w := &workload.Workload{Ref: ref, Runner: ref}
+		for _, recommendation := range data {
+			w.Containers = append(w.Containers, workload.Container{Name: recommendation.Container})
+		}
+		policy, err := policies.of(w, nil)
+		report.Warnings = append(report.Warnings, policy.Warnings...)
+		for _, recommendation := range data {
+			if err != nil {
+				report.Skips = append(report.Skips, recommendation.Skip("", workload.InvalidPolicy, "%s", brokenPolicy(err)))
+				continue
+			}
+			advice := newAdvice(recommendation)
+			for r := range recommendation.Estimates {
+				rules := policy.Rules(recommendation.Container, cfg.For(recommendation.ContainerRef, r).Rules)
+				if advice.add(rules); rules.Off != "" {
+					report.Skips = append(report.Skips, recommendation.Skip(r, workload.Policy, "%s", rules.WhyOff()))
+				}
+			}
+			if len(advice.Capped) > 0 {
+				report.Advice = append(report.Advice, *advice)
+			}
+		}
+	}
+	slices.SortFunc(report.Advice, func(a, b Advice) int { return a.Compare(b.ContainerRef) })
+	report.Skips, report.Warnings = tidy(report.Skips), slices.Compact(slices.Sorted(slices.Values(report.Warnings)))
+	return report
+}
+
+func newAdvice(recommendation sizing.Recommendation) *Advice {
+	return &Advice{Recommendation: recommendation, Capped: map[workload.Resource]sizing.Estimate{}, Caps: map[workload.Resource]sizing.Cap{}}
+}
+
+// add caps the estimate of the resource that the rules are for.
+func (a *Advice) add(rules sizing.Rules) {
+	raw, ok := a.Estimates[rules.Resource]
+	if !ok || rules.Off != "" {
+		return
+	}
+	capped, bound := rules.Apply(raw)
+	a.Capped[rules.Resource], a.Webhook = capped, a.Webhook || rules.Webhook
+	if bound != (sizing.Cap{}) {
+		a.Caps[rules.Resource] = bound
+	}
+}
+
+// byWorkload groups recommendations, each group by container.
+func byWorkload(recommendations []sizing.Recommendation) map[workload.Ref][]sizing.Recommendation {
+	groups := map[workload.Ref][]sizing.Recommendation{}
+	for _, recommendation := range slices.SortedFunc(slices.Values(recommendations), func(a, b sizing.Recommendation) int { return a.Compare(b.ContainerRef) }) {
+		groups[recommendation.Ref] = append(groups[recommendation.Ref], recommendation)
+	}
+	return groups
+}
+
+// tidy sorts skips, and makes one skip of the container where both resources have the same.
+func tidy(skips []workload.Skip) []workload.Skip {
+	skips = workload.SortSkips(skips)
+	counts := map[workload.Skip]int{}
+	for _, skip := range skips {
+		skip.Resource = ""
+		counts[skip]++
+	}
+	for i, skip := range skips {
+		if skip.Resource = ""; counts[skip] >= len(workload.Resources) {
+			skips[i] = skip
+		}
+	}
+	return workload.SortSkips(skips)
+}

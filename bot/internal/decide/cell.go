@@ -1,0 +1,116 @@
+package decide
+
+import (
+	"fmt"
+
+	"github.com/snugbot/snug/bot/internal/config"
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// upstreamMinimum is what the upstream recommender shares among the containers of a pod that uses less.
+var upstreamMinimum = workload.Amounts{workload.CPU: 25, workload.Memory: 250 * workload.Mi}
+
+// A cell is one resource of one container.
+type cell struct {
+	workload.ContainerRef
+	*sizing.Course
+	pod       *pod
+	container workload.Container
+	// advice is nil for a container without data.
+	advice    *Advice
+	minChange config.MinChange
+
+	// goal is the request that the cell asks for. Where that is today's whatever the bounds allow, rest says why.
+	goal workload.Amount
+	rest []workload.Skip
+
+	// request and limit are nil until the cell is part of a knot.
+	request, limit *dial
+	knot           *knot
+	to             sizing.Pair
+}
+
+func (c *cell) measured() bool {
+	if c.advice == nil {
+		return false
+	}
+	_, ok := c.advice.Estimates[c.Resource]
+	return ok
+}
+
+// oneOff reports whether the container runs to its end, so that the lack of data about it is no surprise.
+func (c *cell) oneOff() bool {
+	return c.container.Role == workload.Init || c.pod.Restart.Strategy == workload.NextRun
+}
+
+// written reports whether the template states one side of the resource.
+func (c *cell) written(side workload.Side) bool {
+	_, ok := c.container.Size.Get(workload.Slot{Side: side, Resource: c.Resource})
+	return ok
+}
+
+// unsized reports whether the template states neither side.
+func (c *cell) unsized() bool {
+	return !c.written(workload.Requests) && !c.written(workload.Limits)
+}
+
+// hold keeps the request and the limit as they are, whatever the data says.
+func (c *cell) hold(reason workload.Reason, why string) {
+	c.Hold(workload.Requests, reason, why)
+	c.Hold(workload.Limits, reason, why)
+	c.rest = append(c.rest, c.Skip(c.Resource, reason, "%s", why))
+}
+
+// aim sets the goal: the target, if getting there is worth a restart.
+func (c *cell) aim() {
+	now := c.Now.Request
+	if c.goal = now; !c.measured() || len(c.rest) > 0 {
+		return
+	}
+	format, capped := c.Resource.Format, c.advice.Capped[c.Resource]
+	stay := func(reason workload.Reason, message string, args ...any) {
+		c.rest = append(c.rest, c.Skip(c.Resource, reason, message, args...))
+	}
+	minimum := upstreamMinimum[c.Resource]
+	idle := c.advice.Listed > 0 && c.advice.Estimates[c.Resource].Target == minimum/workload.Amount(c.advice.Listed)
+	const noMeasurement = "the upstream recommender reports only its own minimum, which is no measurement; use --prometheus, or snug's recommender, to see the real need"
+	switch {
+	case idle && c.Target > now:
+		stay(workload.UpstreamMinimum, "the %s request is not raised to %s: %s", c.Resource, format(c.Target), noMeasurement)
+	case c.Killed || c.unsized() && c.Target != now:
+		c.goal = c.Target
+	case capped.Lower <= now && now <= capped.Upper:
+		stay(workload.SmallChange, "the %s request of %s is within the bounds, %s to %s; nothing to do", c.Resource, format(now), format(capped.Lower), format(capped.Upper))
+	case !c.large(c.Target):
+		stay(workload.SmallChange, "the %s request of %s is too near the target of %s to be worth a restart: %s", c.Resource, format(now), format(c.Target), c.threshold())
+	default:
+		c.goal = c.Target
+	}
+	if idle {
+		c.Floor(workload.Requests, minimum/workload.Amount(len(c.pod.Running())), workload.UpstreamMinimum, noMeasurement)
+	}
+}
+
+// large reports whether the change to a request reaches the threshold.
+func (c *cell) large(request workload.Amount) bool {
+	change := max(request-c.Now.Request, c.Now.Request-request)
+	return change >= c.minChange.Amount && change*100 >= c.Now.Request*workload.Amount(c.minChange.Percent)
+}
+
+func (c *cell) threshold() string {
+	return fmt.Sprintf("a change must reach %d%% and %s (minChange)", c.minChange.Percent, c.Resource.Format(c.minChange.Amount))
+}
+
+// worth reports whether the cell would have its pods restarted for a request, which may be short of its goal.
+func (c *cell) worth(request workload.Amount) bool {
+	now := c.Now.Request
+	switch {
+	case request == now || c.goal == now || (request > now) != (c.goal > now):
+		return false
+	case c.unsized():
+		return request >= min(c.Min.Amount, c.goal)
+	default:
+		return c.Killed && request > now || c.large(request)
+	}
+}

@@ -1,0 +1,98 @@
+package decide
+
+import (
+	"slices"
+
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+// A cluster is where the pods must fit: what is live, and beside it what is only rendered so far.
+type cluster struct {
+	// ranges and quotas are by namespace. Those that are rendered without one may land in any.
+	ranges map[string][]workload.LimitRange
+	quotas map[string][]workload.Quota
+	nodes  *workload.Nodes
+	// live has the cluster's workloads, by namespace.
+	live   map[string][]*workload.Workload
+	byRef  map[workload.Ref]*workload.Workload
+	unread map[workload.Ref]bool
+}
+
+func newCluster(in Input) *cluster {
+	objects := slices.Concat(in.Live, in.Objects)
+	c := &cluster{
+		ranges: map[string][]workload.LimitRange{}, quotas: map[string][]workload.Quota{}, nodes: workload.ParseNodes(objects),
+		live: map[string][]*workload.Workload{}, byRef: map[workload.Ref]*workload.Workload{}, unread: map[workload.Ref]bool{},
+	}
+	for _, l := range workload.LimitRanges(objects) {
+		c.ranges[l.Namespace] = append(c.ranges[l.Namespace], l)
+	}
+	for _, quota := range workload.Quotas(objects) {
+		c.quotas[quota.Namespace] = append(c.quotas[quota.Namespace], quota)
+	}
+	for _, w := range workload.Parse(in.Live) {
+		c.live[w.Namespace], c.byRef[w.Ref] = append(c.live[w.Namespace], w), w
+	}
+	for _, ref := range in.Unread {
+		c.unread[ref] = true
+	}
+	return c
+}
+
+func (c *cluster) rangesOf(namespace string) []workload.LimitRange {
+	return inNamespace(c.ranges, namespace, func(l workload.LimitRange) string { return l.Name })
+}
+
+func (c *cluster) quotasOf(namespace string) []workload.Quota {
+	return inNamespace(c.quotas, namespace, func(q workload.Quota) string { return q.Name })
+}
+
+// inNamespace returns the objects of a namespace, and those without one whose names it lacks.
+func inNamespace[T any](all map[string][]T, namespace string, name func(T) string) []T {
+	own := all[namespace]
+	return slices.Concat(own, slices.DeleteFunc(slices.Clone(all[""]), func(loose T) bool {
+		return slices.ContainsFunc(own, func(other T) bool { return name(other) == name(loose) })
+	}))
+}
+
+func (c *cluster) unknown(kind, namespace string) bool {
+	return c.unread[workload.Ref{Kind: kind}] || c.unread[workload.Ref{Namespace: namespace, Kind: kind}]
+}
+
+// restrain stops the moves that an object which could not be read might forbid.
+func (c *cluster) restrain(cell *cell) {
+	why := func(kind string) string {
+		return "the cluster's " + kind + "s could not be read, and one may forbid the change; let snug list them"
+	}
+	const hpa, limitRange, quota = "HorizontalPodAutoscaler", "LimitRange", "ResourceQuota"
+	if c.unknown(hpa, cell.Namespace) && cell.pod.Kind != "DaemonSet" && !cell.oneOff() {
+		cell.hold(workload.HPA, why(hpa))
+	}
+	if c.unknown(limitRange, cell.Namespace) {
+		cell.hold(workload.DoesNotFit, why(limitRange))
+	}
+	if c.unknown(quota, cell.Namespace) {
+		cell.Ceiling(workload.Requests, 0, workload.DoesNotFit, why(quota))
+		cell.Ceiling(workload.Limits, 0, workload.DoesNotFit, why(quota))
+	}
+}
+
+// replicas returns how many pods a workload has, or will have once Git is applied, whichever is more.
+func (c *cluster) replicas(w *workload.Workload) int {
+	count := 1
+	if w.Replicas != nil {
+		count = *w.Replicas
+	} else if w.Kind == "DaemonSet" {
+		count = max(count, len(c.nodes.Eligible(w)))
+	}
+	switch live := c.byRef[w.Ref]; {
+	case live == nil:
+		return count
+	case live.Replicas != nil:
+		return max(count, *live.Replicas)
+	case live.Pods != nil:
+		return max(count, *live.Pods)
+	default:
+		return count
+	}
+}

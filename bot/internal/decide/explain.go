@@ -1,0 +1,186 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// An obstacle is a bound, and the cell that has it.
+type obstacle struct {
+	sizing.Bound
+	owner *cell
+}
+
+// explain returns a skip for each amount of a knot that stays, or misses its target.
+func (p *plan) explain(k *knot) []workload.Skip {
+	obstacles := map[*dial][]obstacle{}
+	for _, d := range slices.Concat(k.requests, k.limits) {
+		obstacles[d] = d.obstacles()
+	}
+	var skips []workload.Skip
+	for _, c := range k.cells {
+		if !c.measured() {
+			continue
+		}
+		if c.to == c.Now {
+			skips = append(skips, c.rest...)
+		}
+		skips = append(skips, c.explainCap()...)
+		if c.goal == c.Now.Request && !c.Killed || len(c.rest) > 0 {
+			continue
+		}
+		if k.stuck != nil || k.refused != nil {
+			skips = append(skips, p.explainStuck(c))
+			continue
+		}
+		skips = append(skips, c.explainRequest(slices.Concat(obstacles[c.request], obstacles[c.limit]))...)
+		skips = append(skips, c.explainLimit(obstacles[c.limit])...)
+	}
+	return skips
+}
+
+// obstacles returns the bounds that leave a dial no more than its room, one for each reason and end.
+func (d *dial) obstacles() []obstacle {
+	var found []obstacle
+	for _, c := range d.cells {
+		for _, bound := range c.Bounds {
+			switch {
+			case d.side == workload.Requests && bound.Side == workload.Limits:
+				bound.Range = c.RequestsUnder(bound.Range)
+			case d.side != bound.Side && !c.Tied:
+				continue
+			}
+			bound.Side = d.side
+			known := slices.ContainsFunc(found, func(o obstacle) bool {
+				return o.Reason == bound.Reason && (o.Min == d.room.Min) == (bound.Min == d.room.Min) && (o.Max == d.room.Max) == (bound.Max == d.room.Max)
+			})
+			if !known && (bound.Min == d.room.Min || bound.Max == d.room.Max) {
+				found = append(found, obstacle{bound, c})
+			}
+		}
+	}
+	return found
+}
+
+// explainCap reports a ceiling that the data would pass. A floor that lifts a target needs no remedy.
+func (c *cell) explainCap() []workload.Skip {
+	need := c.advice.Estimates[c.Resource].Target
+	limit, ok := c.advice.Caps[c.Resource]
+	if c.Killed && c.Tied && c.Max.Amount > 0 && c.to.Request == c.Now.Request && c.Now.Request >= c.Max.Amount {
+		limit, ok, need = c.Max, true, max(need, c.Now.Request+1)
+	}
+	if !ok || limit != c.Max || need <= max(c.to.Request, c.Target) || c.to.Request < c.Target {
+		return nil
+	}
+	return []workload.Skip{c.Skip(c.Resource, workload.Policy, "the %s request %s, though %s calls for more: %s is %s; raise it to go further",
+		c.Resource, c.outcome(workload.Requests), c.evidence(), limit.Name, c.Resource.Format(limit.Amount))}
+}
+
+func (c *cell) explainRequest(obstacles []obstacle) []workload.Skip {
+	if c.to.Request == c.goal {
+		return nil
+	}
+	lead := fmt.Sprintf("the %s request %s, and %s", c.Resource, c.outcome(workload.Requests), c.purpose())
+	reach := c.request.amount
+	if reach != c.to.Request && reach > 0 {
+		lead += fmt.Sprintf(" (a step to %s is not worth a restart)", c.Resource.Format(reach))
+	}
+	var skips []workload.Skip
+	for _, o := range obstacles {
+		allowed := o.Range
+		if o.Side == workload.Limits {
+			allowed = c.RequestsUnder(allowed)
+		}
+		stopped := allowed.Clamp(c.goal)
+		if stopped != c.goal && stopped == reach && !slices.ContainsFunc(skips, func(s workload.Skip) bool { return s.Reason == o.Reason }) {
+			skips = append(skips, c.Skip(c.Resource, o.Reason, "%s: %s", lead, o.why(c)))
+		}
+	}
+	if len(skips) > 0 {
+		return skips
+	}
+	return []workload.Skip{c.Skip(c.Resource, workload.SharedSetting, "%s: the same setting sizes %s, and takes the largest need; give each a setting of its own",
+		lead, c.neediest())}
+}
+
+// explainLimit reports a limit that can't rise as far as it should, unless the request's skip has said so.
+func (c *cell) explainLimit(obstacles []obstacle) []workload.Skip {
+	wanted := c.WantedLimit(c.to.Request)
+	if c.to.Limit >= wanted || c.to.Limit == c.to.Request && !c.Killed && c.to.Request < c.goal {
+		return nil
+	}
+	lead := fmt.Sprintf("the %s limit %s, though %s calls for %s", c.Resource, c.outcome(workload.Limits), c.evidence(), c.Resource.Format(wanted))
+	for _, o := range obstacles {
+		if o.Max == c.to.Limit {
+			return []workload.Skip{c.Skip(c.Resource, o.Reason, "%s: %s", lead, o.why(c))}
+		}
+	}
+	return []workload.Skip{c.Skip(c.Resource, workload.DoesNotFit, "%s: a LimitRange caps the ratio of limit to request; raise its maxLimitRequestRatio to go further", lead)}
+}
+
+func (p *plan) explainStuck(c *cell) workload.Skip {
+	const remedy = "give each container a setting of its own"
+	d := c.knot.stuck
+	if d == nil {
+		return c.Skip(c.Resource, workload.SharedSetting, "no %s amounts suit all that the same settings size, such as %s; %s", c.Resource, c.knot.refused.ContainerRef, remedy)
+	}
+	field := workload.Field{ContainerRef: d.cells[0].ContainerRef, Slot: workload.Slot{Side: d.side, Resource: c.Resource}}
+	if d.locked {
+		return c.Skip(c.Resource, workload.SharedSetting, "the setting of the %s also sets an amount that can't follow it; %s", field.Slot, remedy)
+	}
+	skip := p.Unsettable[field]
+	message := cmp.Or(skip.Message, fmt.Sprintf("no setting changes the %s; change it by hand", field.Slot))
+	switch {
+	case field.ContainerRef != c.ContainerRef:
+		message = fmt.Sprintf("the same setting sizes %s, whose %s would have to move too: %s", field.ContainerRef, field.Slot, message)
+	case d.side == workload.Limits:
+		message = fmt.Sprintf("the %s would have to move too: %s", field.Slot, message)
+	}
+	return c.Skip(c.Resource, cmp.Or(skip.Reason, workload.NoSource), "%s", message)
+}
+
+func (o obstacle) why(c *cell) string {
+	if o.owner == c || slices.ContainsFunc(c.Bounds, func(own sizing.Bound) bool { return own.Why == o.Why }) {
+		return o.Why
+	}
+	return fmt.Sprintf("the same setting sizes %s, and there %s", o.owner.ContainerRef, o.Why)
+}
+
+func (c *cell) outcome(side workload.Side) string {
+	switch to := c.to.Of(side); {
+	case to != c.Now.Of(side):
+		return "goes to " + c.Resource.Format(to)
+	case to == 0:
+		return "stays absent"
+	default:
+		return "stays at " + c.Resource.Format(to)
+	}
+}
+
+func (c *cell) evidence() string {
+	if c.Killed {
+		return "an OOM kill"
+	}
+	return "usage"
+}
+
+// purpose names the rule that set the goal, so that a message about a collision names both.
+func (c *cell) purpose() string {
+	goal := c.Resource.Format(c.goal)
+	if limit, ok := c.advice.Caps[c.Resource]; ok {
+		return fmt.Sprintf("not %s as %s would have it", goal, limit.Name)
+	}
+	return fmt.Sprintf("not %s as %s would have it", goal, c.evidence())
+}
+
+// neediest returns the other container that asks the most of the cell's settings.
+func (c *cell) neediest() workload.ContainerRef {
+	if d := c.request; len(d.cells) > 1 && d.neediest != c {
+		return d.neediest.ContainerRef
+	}
+	return c.limit.neediest.ContainerRef
+}

@@ -1,0 +1,124 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// A pod is a rendered workload while it is being sized.
+type pod struct {
+	*workload.Workload
+	ranges []workload.LimitRange
+	// cells has, for each resource, a cell for each container in order.
+	cells map[workload.Resource][]*cell
+}
+
+func (p *plan) newPod(w *workload.Workload) *pod {
+	pod := &pod{Workload: w, ranges: p.cluster.rangesOf(w.Namespace), cells: map[workload.Resource][]*cell{}}
+	data := p.data[w.Ref]
+	var listed []string
+	for _, recommendation := range data {
+		listed = append(listed, recommendation.Container)
+	}
+	policy, broken := p.policies.of(w, listed)
+	if len(data) > 0 {
+		p.warnings = append(p.warnings, policy.Warnings...)
+	}
+	guaranteed := w.Guaranteed(pod.ranges)
+	for _, container := range w.Containers {
+		ref := workload.ContainerRef{Ref: w.Ref, Container: container.Name}
+		subject := sizing.Container{Container: container, Guaranteed: guaranteed, Ranges: pod.ranges}
+		subject.Heap.Follows = cmp.Or(subject.Heap.Follows, p.Derived[ref])
+		var advice *Advice
+		if i := slices.Index(listed, container.Name); i >= 0 && container.Role != workload.Init {
+			subject.Recommendation, advice = data[i], newAdvice(data[i])
+		}
+		for _, r := range workload.Resources {
+			settings := p.Config.For(ref, r)
+			rules := policy.Rules(container.Name, settings.Rules)
+			if w.Ignored() {
+				rules.Off = "the annotation " + workload.IgnoreAnnotation
+			}
+			c := &cell{ContainerRef: ref, Course: rules.Course(subject), pod: pod, container: container, advice: advice, minChange: settings.MinChange}
+			c.to = c.Now
+			if advice != nil {
+				advice.add(rules)
+			}
+			if broken != nil {
+				c.hold(workload.InvalidPolicy, brokenPolicy(broken))
+			}
+			p.restrain(c)
+			c.aim()
+			pod.cells[r] = append(pod.cells[r], c)
+		}
+	}
+	return pod
+}
+
+// restrain adds the rules that come from the workload and its surroundings.
+func (p *plan) restrain(c *cell) {
+	if c.Off != "" {
+		c.hold(workload.Policy, c.WhyOff())
+	}
+	if c.pod.Immutable() {
+		c.hold(workload.OneOff, "a Job's template can't change, so a merge would break the sync; make the Job a hook, or have it replaced on sync")
+	}
+	if scaler, ok := c.pod.ScaledOn(c.Container, c.Resource); ok && c.container.Role != workload.Init {
+		c.hold(workload.HPA, fmt.Sprintf("%s %s scales on %s utilisation, so another request would change when it scales; have it scale on an average value, or change the request and its target together",
+			scaler.Kind, scaler.Name, c.Resource))
+	}
+	for _, slot := range c.container.Unreadable {
+		if slot.Resource == c.Resource {
+			skip := p.Unsettable[workload.Field{ContainerRef: c.ContainerRef, Slot: slot}]
+			c.hold(cmp.Or(skip.Reason, workload.NoSource), cmp.Or(skip.Message, fmt.Sprintf("the %s is not a quantity, perhaps a variable; change it where it is defined", slot)))
+		}
+	}
+	switch {
+	case c.measured():
+	case c.oneOff():
+		c.Floor(workload.Limits, c.Now.Limit, workload.OneOff, "it runs too briefly to be measured, so its limit doesn't fall; give it a setting of its own")
+	default:
+		c.Floor(workload.Requests, c.Now.Request, workload.SharedSetting, "it has no data, so it can't be lowered; measure it too, or give it a setting of its own")
+	}
+	c.restrainByBudget()
+	p.cluster.restrain(c)
+}
+
+// restrainByBudget applies what the pod's own resources say about each container alone.
+func (c *cell) restrainByBudget() {
+	budget := c.pod.Budget
+	limit, ok := budget.Limits[c.Resource]
+	if !ok {
+		return
+	}
+	c.Ceiling(workload.Limits, limit, workload.DoesNotFit, fmt.Sprintf("the pod's own limit is %s; raise spec.resources to go further", c.Resource.Format(limit)))
+	pinned := func(r workload.Resource) bool {
+		return budget.Limits[r] > 0 && budget.Limits[r] == c.pod.Total(workload.Slot{Side: workload.Requests, Resource: r}, func(i int) workload.Amount {
+			request, _ := c.pod.Containers[i].Size.Request(r)
+			return request
+		})
+	}
+	if _, stated := budget.Requests[c.Resource]; !stated && pinned(workload.CPU) && pinned(workload.Memory) {
+		c.hold(workload.Guaranteed, "the pod is Guaranteed only while its containers' requests add up to its own limit, or are absent; state requests in spec.resources too")
+	}
+}
+
+// amounts returns a function from a container's index to its amount, today or as planned.
+func (p *pod) amounts(slot workload.Slot, planned bool) func(int) workload.Amount {
+	cells := p.cells[slot.Resource]
+	return func(i int) workload.Amount {
+		if planned {
+			return cells[i].to.Of(slot.Side)
+		}
+		return cells[i].Now.Of(slot.Side)
+	}
+}
+
+// total returns what one pod counts for, today or as planned.
+func (p *pod) total(slot workload.Slot, planned bool) workload.Amount {
+	return p.Total(slot, p.amounts(slot, planned))
+}

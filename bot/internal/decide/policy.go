@@ -1,0 +1,65 @@
+package decide
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// policies finds the VPAs of a workload, by the name of their target.
+type policies map[string][]storedVPA
+
+// A storedVPA is a VPA, or as much of one as could be read.
+type storedVPA struct {
+	*sizing.VPA
+	err error
+}
+
+func newPolicies(vpas []*sizing.VPA, objects []workload.Object) policies {
+	found, seen := policies{}, map[workload.Ref]bool{}
+	add := func(vpa *sizing.VPA, err error) {
+		if name := (workload.Ref{Namespace: vpa.Namespace, Name: vpa.Name}); !seen[name] {
+			seen[name] = true
+			target := sizing.Target(vpa).Name
+			found[target] = append(found[target], storedVPA{vpa, err})
+		}
+	}
+	for _, vpa := range vpas {
+		add(vpa, nil)
+	}
+	for _, object := range objects {
+		if object.Is("autoscaling.k8s.io", "VerticalPodAutoscaler") {
+			add(sizing.ParseVPA(object))
+		}
+	}
+	return found
+}
+
+// of returns the policy of a workload. Listed has the containers that its recommendation names.
+func (p policies) of(w *workload.Workload, listed []string) (sizing.Policy, error) {
+	var vpas []*sizing.VPA
+	for _, name := range slices.Compact([]string{w.Name, w.Runner.Name}) {
+		for _, stored := range p[name] {
+			// A rendered VPA without a namespace is the live one of its name.
+			repeat := func(other *sizing.VPA) bool { return other.Name == stored.Name }
+			if !w.Named(sizing.Target(stored.VPA)) || slices.ContainsFunc(vpas, repeat) {
+				continue
+			}
+			if stored.err != nil {
+				return sizing.Policy{}, stored.err
+			}
+			vpas = append(vpas, stored.VPA)
+		}
+	}
+	others := slices.Clone(listed)
+	for _, container := range w.Containers {
+		others = append(others, container.Name)
+	}
+	return sizing.NewPolicy(vpas, w.Running(), others)
+}
+
+func brokenPolicy(err error) string {
+	return fmt.Sprintf("its policy is broken: %v", err)
+}

@@ -1,0 +1,115 @@
+package decide
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// solve gives each dial the largest need among its cells, within the bounds of all of them, and sets each cell's
+// amounts. It starts afresh, so it is called again when a bound has changed.
+func (k *knot) solve() {
+	k.measure()
+	// A limit that rises for one cell takes the tied requests of others with it, and those may move further limits.
+	for round, again := 0, true; again && round <= len(k.cells); round++ {
+		for _, d := range k.requests {
+			d.turnRequests(round > 0)
+		}
+		for _, d := range k.limits {
+			d.turnLimits()
+		}
+		again = slices.ContainsFunc(k.cells, func(c *cell) bool { return c.Tied && c.request.of(c) < c.limit.of(c) })
+	}
+	for _, c := range k.cells {
+		c.to = sizing.Pair{Request: c.request.of(c), Limit: c.limit.of(c)}
+		if !c.request.turned && !c.written(workload.Requests) && c.written(workload.Limits) {
+			c.to.Request = c.to.Limit
+		}
+	}
+	k.check()
+}
+
+// measure sets the room of each dial.
+func (k *knot) measure() {
+	for _, d := range k.limits {
+		d.room, d.turned = sizing.Any, false
+		for _, c := range d.cells {
+			d.room = d.room.Within(c.LimitRoom())
+		}
+	}
+	for _, d := range k.requests {
+		d.room, d.turned = sizing.Any, false
+		for _, c := range d.cells {
+			d.room = d.room.Within(c.Room()).Within(c.RequestsUnder(c.limit.room))
+		}
+	}
+}
+
+// of returns the amount that the dial gives a cell.
+func (d *dial) of(c *cell) workload.Amount {
+	if d.turned {
+		return d.amount
+	}
+	return c.Now.Of(d.side)
+}
+
+func (d *dial) turnRequests(followLimits bool) {
+	d.meet(func(c *cell) workload.Amount {
+		var need workload.Amount
+		if c.measured() {
+			need = c.goal
+		}
+		if c.Tied && followLimits {
+			need = max(need, c.limit.of(c))
+		}
+		return need
+	})
+	d.turned = slices.ContainsFunc(d.cells, func(c *cell) bool {
+		return c.worth(d.amount) || c.Tied && c.limit.turned && d.amount != c.Now.Request
+	})
+}
+
+func (d *dial) turnLimits() {
+	need := func(c *cell) workload.Amount { return c.LimitFor(c.request.of(c)) }
+	d.meet(need)
+	d.turned = slices.ContainsFunc(d.cells, func(c *cell) bool { return d.amount != c.Now.Limit && need(c) != c.Now.Limit })
+}
+
+func (d *dial) meet(need func(*cell) workload.Amount) {
+	d.neediest = slices.MaxFunc(d.cells, func(a, b *cell) int { return cmp.Compare(need(a), need(b)) })
+	d.amount = d.room.Clamp(need(d.neediest))
+}
+
+// writes reports whether the dial's setting has to change. An absent request stays absent if it would equal the limit.
+func (d *dial) writes() bool {
+	return d.turned && slices.ContainsFunc(d.cells, func(c *cell) bool {
+		return d.side == workload.Limits || c.written(workload.Requests) || !c.written(workload.Limits) || d.amount != c.limit.of(c)
+	})
+}
+
+// check takes every change of the knot back if one of them can't be made.
+func (k *knot) check() {
+	k.stuck, k.refused = nil, nil
+	dials := slices.Concat(k.requests, k.limits)
+	for _, d := range dials {
+		if d.written = d.writes(); k.stuck == nil && d.written && (d.setting == noSetting || d.locked) {
+			k.stuck = d
+		}
+	}
+	for _, c := range k.cells {
+		if k.refused == nil && (!c.Allows(c.to) || c.limit.turned && !c.written(workload.Limits)) {
+			k.refused = c
+		}
+	}
+	if k.stuck == nil && k.refused == nil {
+		return
+	}
+	for _, d := range dials {
+		d.turned, d.written = false, false
+	}
+	for _, c := range k.cells {
+		c.to = c.Now
+	}
+}

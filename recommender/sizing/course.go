@@ -1,0 +1,139 @@
+package sizing
+
+import (
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+// A Container is all that the rules ask about one container of a pod.
+type Container struct {
+	workload.Container
+	// Recommendation is the zero value for a container without data.
+	Recommendation Recommendation
+	// Guaranteed says that the pod has that class.
+	Guaranteed bool
+	// Ranges are the LimitRanges of the pod's namespace.
+	Ranges []workload.LimitRange
+}
+
+// A Pair is the request and the limit of one resource. Zero stands for none.
+type Pair struct {
+	Request, Limit workload.Amount
+}
+
+// A Course says where one resource of one container is, where it should go and what may stop it. To size a container
+// by itself, take request := c.Room().Clamp(c.Target), and then c.LimitFor(request).
+type Course struct {
+	Rules
+	// Now is what a pod gets today, with the defaults of Kubernetes and of the LimitRanges.
+	Now Pair
+	// Target is the request that the data asks for, capped and rounded. Without data it is the request of today.
+	Target workload.Amount
+	// Tied says that the request and the limit must stay equal.
+	Tied bool
+	// Killed says that an OOM kill awaits an answer.
+	Killed bool
+	// Bounds are what the rules allow. Today's amounts are within all of them.
+	Bounds []Bound
+
+	// proportional says that the limit keeps its ratio to the request.
+	proportional bool
+	// leastLimit is where an OOM kill at the limit puts the limit.
+	leastLimit workload.Amount
+	// ratio is the strictest of the LimitRanges'.
+	ratio workload.Ratio
+}
+
+// Course applies the rules to a container.
+func (r Rules) Course(container Container) *Course {
+	size := container.Size.Admitted(container.Ranges)
+	c := &Course{Rules: r, Now: Pair{size.Requests[r.Resource], size.Limits[r.Resource]}}
+	if c.Values == "" && c.Webhook {
+		c.Values = RequestsAndLimits
+	}
+	c.proportional = c.Values == RequestsAndLimits && c.Now.Request > 0 && container.Size.Limits[r.Resource] > 0
+	c.Tied = container.Guaranteed || container.Size.Pinned(r.Resource) && (r.Resource == workload.Memory || c.proportional)
+	c.Target = c.Now.Request
+	if raw, ok := container.Recommendation.Estimates[r.Resource]; ok {
+		c.Target = r.capped(raw.Target)
+	}
+	c.boundByPolicy()
+	c.boundByLimit(container)
+	c.boundByRanges(container.Ranges)
+	if doubt := container.Recommendation.Doubt; doubt != "" {
+		c.Floor(workload.Requests, c.Now.Request, workload.NotEnoughHistory, doubt+", so nothing is lowered; it will be once the data is sound")
+	}
+	if r.Resource == workload.Memory {
+		c.boundByHeap(container.Heap)
+		c.boundLimitDecrease(container)
+		c.answerKills(container.Recommendation.History)
+	}
+	return c
+}
+
+// LimitFor returns the limit that goes with a request, within the bounds on the limit.
+func (c *Course) LimitFor(request workload.Amount) workload.Amount {
+	limit := c.WantedLimit(request)
+	if c.ratio > 0 {
+		limit = min(limit, max(c.mostLimit(request), min(limit, c.Now.Limit)))
+	}
+	return c.room(workload.Limits).Clamp(limit)
+}
+
+// WantedLimit returns the limit that would go with a request if nothing bounded the limit.
+func (c *Course) WantedLimit(request workload.Amount) workload.Amount {
+	switch {
+	case c.Now.Limit == 0:
+		return 0
+	case c.Tied:
+		return request
+	case c.proportional && request == c.Now.Request:
+		return c.Now.Limit
+	case c.proportional:
+		limit := c.round(request.Scale(c.Now.Limit, c.Now.Request))
+		if request < c.Now.Request {
+			return min(limit, c.Now.Limit)
+		}
+		return limit
+	case request > c.Now.Limit || c.leastLimit > 0:
+		return max(c.round(request.Scale(workload.Amount(100+c.Headroom), 100)), c.leastLimit)
+	default:
+		return c.Now.Limit
+	}
+}
+
+// Allows reports whether the container may have the pair.
+func (c *Course) Allows(to Pair) bool {
+	if to == c.Now {
+		return true
+	}
+	if c.Room().Clamp(to.Request) != to.Request || c.room(workload.Limits).Clamp(to.Limit) != to.Limit {
+		return false
+	}
+	if c.Tied {
+		return to.Request == to.Limit
+	}
+	return to.Limit == 0 || to.Request <= to.Limit && (c.ratio.Allows(to.Request, to.Limit) || !c.ratio.Allows(c.Now.Request, c.Now.Limit))
+}
+
+// requestFor returns the lowest request whose limit, tied or in proportion, reaches an amount.
+func (c *Course) requestFor(limit workload.Amount) workload.Amount {
+	request := limit.Scale(c.Now.Request, c.Now.Limit)
+	if request.Scale(c.Now.Limit, c.Now.Request) < limit {
+		request++
+	}
+	return c.round(request)
+}
+
+// follows reports whether the limit moves whenever the request does.
+func (c *Course) follows() bool {
+	return (c.Tied || c.proportional) && c.Now.Request > 0 && c.Now.Limit > 0
+}
+
+// mostLimit is the highest limit that the LimitRanges' ratio allows with a request.
+func (c *Course) mostLimit(request workload.Amount) workload.Amount {
+	limit := c.RoundDown(request.Scale(workload.Amount(c.ratio), 1000))
+	if !c.ratio.Allows(request, limit) {
+		limit -= c.Step
+	}
+	return max(limit, request)
+}

@@ -1,0 +1,96 @@
+package sizing
+
+import (
+	"fmt"
+
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+func (c *Course) boundByPolicy() {
+	format := c.Resource.Format
+	if c.Off != "" {
+		c.Hold(workload.Requests, workload.Policy, c.WhyOff())
+		c.Hold(workload.Limits, workload.Policy, c.WhyOff())
+	}
+	c.Floor(workload.Requests, c.capped(0), workload.Policy, fmt.Sprintf("%s is %s; set a lower minAllowed to go further", c.Min.Name, format(c.Min.Amount)))
+	// Rounding must not carry the floor past a ceiling that is close to it.
+	floor := &c.Bounds[len(c.Bounds)-1]
+	floor.Min = min(floor.Min, c.most())
+	if c.Max.Amount > 0 {
+		c.Ceiling(workload.Requests, c.most(), workload.Policy, fmt.Sprintf("%s is %s; raise it to go further", c.Max.Name, format(c.Max.Amount)))
+	}
+}
+
+// boundByLimit holds the limits that must not move. The request then stops where it would have to move them.
+func (c *Course) boundByLimit(container Container) {
+	const guaranteed = "the pod is Guaranteed, so the request must equal the limit"
+	limit, written := container.Size.Limits[c.Resource]
+	switch {
+	case !written:
+		c.boundByDefaultLimit(container)
+	case limit == 0:
+		c.Hold(workload.Requests, workload.DoesNotFit, "the limit is 0, and a request may not pass its limit; remove the limit")
+	case c.Values == RequestsOnly:
+		why := "controlledValues: RequestsOnly lets no limit move; change the limit by hand, or drop that setting"
+		if container.Guaranteed {
+			c.Hold(workload.Limits, workload.Guaranteed, guaranteed+", and "+why)
+		} else if c.Tied {
+			why = "a memory request that equals its limit keeps equalling it, and " + why
+		}
+		c.Hold(workload.Limits, workload.Policy, why)
+	case container.Guaranteed && c.Resource == workload.CPU:
+		why := guaranteed + ", and a lower CPU limit would throttle it"
+		if c.Values == RequestsAndLimits {
+			why += ", which outweighs RequestsAndLimits"
+		}
+		c.Floor(workload.Limits, limit, workload.Guaranteed, why+"; lower both by hand, or remove the CPU limit")
+	}
+}
+
+// boundByDefaultLimit sees to it that no limit is added.
+func (c *Course) boundByDefaultLimit(container Container) {
+	why := "the container states no limit, and none is ever added; give it one by hand"
+	for _, l := range container.Ranges {
+		if limit := container.Size.Admitted([]workload.LimitRange{l}).Limits[c.Resource]; limit > 0 {
+			// Admission applies the defaults of several LimitRanges in no fixed order, so each counts.
+			why = fmt.Sprintf("LimitRange %s gives the container a default limit of %s; give it a limit of its own", l.Name, c.Resource.Format(limit))
+			c.Ceiling(workload.Requests, limit, workload.DoesNotFit, why)
+		}
+	}
+	if container.Guaranteed {
+		c.Floor(workload.Requests, c.Now.Request, workload.Guaranteed, "the pod is Guaranteed because "+why)
+	}
+	c.Ceiling(workload.Limits, c.Now.Limit, workload.DoesNotFit, why)
+}
+
+func (c *Course) boundByRanges(ranges []workload.LimitRange) {
+	for _, l := range ranges {
+		if l.Pod {
+			continue
+		}
+		why := func(what, amount string) string {
+			return fmt.Sprintf("LimitRange %s sets a container's %s at %s; change the LimitRange to go further", l.Name, what, amount)
+		}
+		if least, ok := l.Min[c.Resource]; ok {
+			c.Floor(workload.Requests, least, workload.DoesNotFit, why("minimum", c.Resource.Format(least)))
+		}
+		if most, ok := l.Max[c.Resource]; ok {
+			c.Ceiling(workload.Limits, most, workload.DoesNotFit, why("maximum", c.Resource.Format(most)))
+		}
+		ratio := l.Ratio[c.Resource]
+		if ratio == 0 || c.Now.Limit == 0 {
+			continue
+		}
+		if c.ratio == 0 || ratio < c.ratio {
+			c.ratio = ratio
+		}
+		if !c.follows() {
+			least := c.Now.Limit.Scale(1000, workload.Amount(ratio))
+			if !ratio.Allows(least, c.Now.Limit) {
+				least++
+			}
+			c.Floor(workload.Requests, least, workload.DoesNotFit,
+				fmt.Sprintf("LimitRange %s lets a limit be at most %s times its request; lower the limit of %s to go further", l.Name, ratio, c.Resource.Format(c.Now.Limit)))
+		}
+	}
+}
