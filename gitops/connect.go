@@ -77,7 +77,7 @@ func (r *Repository) openLocal(dir string, o Options) error {
 
 func (r *Repository) openRemote(ctx context.Context, address git.Address, o Options) (err error) {
 	c := o.Credentials
-	token := cmp.Or(strings.TrimSpace(c.Token), address.Password)
+	token := cmp.Or(strings.TrimSpace(strings.TrimPrefix(c.Token, "\uFEFF")), address.Password)
 	if strings.ContainsFunc(token, unicode.IsControl) {
 		return errors.New("the token has several lines or a control character: SNUG_TOKEN or --token-file must hold nothing else")
 	}

@@ -30,10 +30,10 @@ func TestWhereTheTokenComesFrom(t *testing.T) {
 		checkout := lab.Checkout(t, nil)
 		lab.Git(t, checkout, "remote", "add", "origin", inURL)
 		for name, o := range map[string]gitops.Options{
-			"a file with a line end": {Repo: s.URL, Credentials: gitops.Credentials{Token: s.Token + "\r\n"}},
-			"the URL":                {Repo: inURL},
-			"the URL, alone":         {Repo: strings.Replace(inURL, "oauth2:", "", 1)},
-			"a checkout's origin":    {Repo: checkout},
+			"a file from Windows": {Repo: s.URL, Credentials: gitops.Credentials{Token: "\uFEFF" + s.Token + "\r\n"}},
+			"the URL":             {Repo: inURL},
+			"the URL, alone":      {Repo: strings.Replace(inURL, "oauth2:", "", 1)},
+			"a checkout's origin": {Repo: checkout},
 		} {
 			var log bytes.Buffer
 			o.Forge, o.Log = s.options.Forge, slog.New(slog.NewTextHandler(&log, nil))

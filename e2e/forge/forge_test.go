@@ -141,7 +141,7 @@ func ok(t *testing.T, err error) {
 func equal[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
 	times := cmpopts.IgnoreFields(gitops.Pull{}, "Created", "Updated", "Closed", "Merged")
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(gitops.Pull{}), times, cmpopts.EquateErrors()); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), times, cmpopts.EquateErrors()); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
 }

@@ -35,7 +35,9 @@ func TestTheLocalForgeLeavesTheWorkTreeAlone(t *testing.T) {
 	says(t, failure(r.Push(t.Context(), sizing(t, r, branch, "1"))), "checked out")
 	says(t, r.DeleteBranch(t.Context(), branch), "checked out")
 
-	push(t, r, "snug/packed", "1")
+	ok(t, os.WriteFile(filepath.Join(dir, ".git/refs/heads/busy.lock"), nil, 0o666)) // as while git makes a branch
+	push(t, s.open(t), "snug/packed", "1")
+	ok(t, os.Remove(filepath.Join(dir, ".git/refs/heads/busy.lock")))
 	lab.Git(t, dir, "gc")
 	ok(t, s.open(t).DeleteBranch(t.Context(), "snug/packed"))
 	equal(t, "branches", lab.Git(t, dir, "branch", "--format=%(refname:short)"), "main\n"+branch+"\n")

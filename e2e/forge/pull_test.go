@@ -49,6 +49,8 @@ func TestTheLifeOfAPullRequest(t *testing.T) {
 		within(t, "closed", closed[0].Closed, start)
 		equal(t, "closed later", must(r.ClosedPulls(ctx, time.Now().Add(time.Hour)))(t), nil)
 		equal(t, "number of the next", must(r.OpenPull(ctx, branch, "Again", "Again."))(t).Number, 2)
+		push(t, r, branch, "900m")
+		equal(t, "head of the closed one", must(r.ClosedPulls(ctx, start))(t)[0].Commit, want.Commit)
 	})
 }
 

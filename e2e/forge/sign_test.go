@@ -3,15 +3,12 @@ package forge
 import (
 	"bytes"
 	"io"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"code.gitea.io/sdk/gitea"
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/ProtonMail/go-crypto/openpgp/armor"
 	"github.com/ProtonMail/go-crypto/openpgp/packet"
-	"golang.org/x/crypto/ssh"
 
 	"github.com/snugbot/snug/e2e/internal/lab"
 	"github.com/snugbot/snug/gitops"
@@ -34,7 +31,7 @@ func gpgKey(t *testing.T, passphrase string) (private, public []byte) {
 		export(openpgp.PublicKeyType, key.Serialize)
 }
 
-func TestGiteaVerifiesAGPGSignature(t *testing.T) {
+func TestGiteaVerifiesSignedCommits(t *testing.T) {
 	t.Parallel()
 	server := lab.Gitea(t)
 	repo := server.Repository(t, files)
@@ -44,7 +41,9 @@ func TestGiteaVerifiesAGPGSignature(t *testing.T) {
 	_, _, err := bot.CreateGPGKey(gitea.CreateGPGKeyOption{ArmoredKey: string(public)})
 	ok(t, err)
 
-	for name, key := range map[string][]byte{"unsigned": nil, "gpg": gpg, "gpg-with-crlf": bytes.ReplaceAll(gpg, []byte("\n"), []byte("\r\n"))} {
+	for name, key := range map[string][]byte{
+		"unsigned": nil, "ssh": server.BotSSHKey, "gpg": gpg, "gpg-with-crlf": bytes.ReplaceAll(gpg, []byte("\n"), []byte("\r\n")),
+	} {
 		s.options.Credentials.SigningKey = key
 		r := s.open(t)
 		pushed := push(t, r, "snug/"+name, "300m")
@@ -62,16 +61,4 @@ func TestAKeyThatCannotSignIsRefusedAtOnce(t *testing.T) {
 		err := failure(gitops.Open(t.Context(), gitops.Options{Repo: t.TempDir(), Forge: gitops.Local, Credentials: gitops.Credentials{SigningKey: key}}))
 		says(t, err, "the signing key must be")
 	}
-}
-
-func TestGitVerifiesAnSSHSignature(t *testing.T) {
-	t.Parallel()
-	lab.Program(t, "ssh-keygen")
-	s := inFolder(lab.Bare(t, files))
-	key, public := lab.SSHKey(t)
-	s.options.Credentials.SigningKey = key
-	equal(t, "ours", push(t, s.open(t), branch, "300m").Ours, true)
-	signers := filepath.Join(t.TempDir(), "signers")
-	ok(t, os.WriteFile(signers, append([]byte("snug "), ssh.MarshalAuthorizedKey(public)...), 0o600))
-	equal(t, "verdict", lab.Git(t, s.Home, "-c", "gpg.ssh.allowedSignersFile="+signers, "log", "-1", "--format=%G?", branch), "G\n")
 }

@@ -35,6 +35,8 @@ SSH_SERVER_HOST_KEYS = %[1]s/host-key
 OFFLINE_MODE = true
 [git]
 PATH = %[4]s
+[repository.signing]
+TRUSTED_SSH_KEYS = %[5]s
 [database]
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
@@ -54,7 +56,7 @@ ENABLED = false
 type GiteaServer struct {
 	URL            string
 	PersonToken    string
-	BotSSHKey      []byte // a private key of the Bot
+	BotSSHKey      []byte // a private key of the Bot, trusted for signatures too
 	KnownHostsFile string
 
 	botToken string // with no more scopes than docs/forges.md names
@@ -73,9 +75,12 @@ func startGitea(t testing.TB) *GiteaServer {
 		KnownHostsFile: filepath.Join(dir, "known_hosts"), password: rand.Text(),
 	}
 	hostKey, hostPublic := SSHKey(t)
+	botKey, public := SSHKey(t)
+	botPublic := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(public)))
+	g.BotSSHKey = botKey
 	settings := filepath.Join(dir, "app.ini")
 	for file, text := range map[string]string{
-		settings:                       fmt.Sprintf(giteaSettings, dir, ports[0], ports[1], Program(t, "git")),
+		settings:                       fmt.Sprintf(giteaSettings, dir, ports[0], ports[1], Program(t, "git"), botPublic),
 		filepath.Join(dir, "host-key"): string(hostKey),
 		g.KnownHostsFile:               knownhosts.Line([]string{g.ssh}, hostPublic) + "\n",
 	} {
@@ -97,9 +102,7 @@ func startGitea(t testing.TB) *GiteaServer {
 	_, _, err := admin.AdminCreateUser(gitea.CreateUserOption{Username: Bot, Email: Bot + "@example.com", Password: g.password, MustChangePassword: new(false)})
 	check(t, err)
 	g.botToken = g.Token(t, Bot, "write:repository", "write:issue", "read:user")
-	var public ssh.PublicKey
-	g.BotSSHKey, public = SSHKey(t)
-	_, _, err = admin.AdminCreateUserPublicKey(Bot, gitea.CreateKeyOption{Title: "snug", Key: string(ssh.MarshalAuthorizedKey(public))})
+	_, _, err = admin.AdminCreateUserPublicKey(Bot, gitea.CreateKeyOption{Title: "snug", Key: botPublic})
 	check(t, err)
 	_, _, err = admin.CreateOrg(gitea.CreateOrgOption{Name: GiteaOwner})
 	check(t, err)

@@ -39,8 +39,6 @@ type Pull struct {
 	Created, Updated time.Time
 	Closed           time.Time // zero while it is open
 	Merged           time.Time // zero unless it was merged
-
-	fork bool
 }
 
 // Routing is what brings a pull request to the right people.

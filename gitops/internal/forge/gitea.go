@@ -152,7 +152,7 @@ func (g *Gitea) pull(p *gitea.PullRequest) Pull {
 	pull := Pull{
 		Number: int(p.Index),
 		URL:    p.HTMLURL,
-		Branch: p.Head.Name, // Ref becomes refs/pull/N/head when the branch is deleted
+		Branch: ownBranch(p.Head.Name, p.Head.RepoID, p.Base.RepoID), // Ref becomes refs/pull/N/head when the branch is deleted
 		Base:   p.Base.Name,
 		Commit: p.Head.Sha,
 		Title:  giteaDraft.ReplaceAllString(p.Title, ""),
@@ -169,7 +169,6 @@ func (g *Gitea) pull(p *gitea.PullRequest) Pull {
 		Updated: moment(p.Updated),
 		Closed:  moment(p.Closed),
 		Merged:  moment(p.Merged),
-		fork:    p.Head.RepoID != p.Base.RepoID,
 	}
 	if p.HasMerged {
 		pull.State = Merged

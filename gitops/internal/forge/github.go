@@ -148,7 +148,7 @@ func (g *GitHub) pull(p *github.PullRequest) Pull {
 	pull := Pull{
 		Number: p.GetNumber(),
 		URL:    p.GetHTMLURL(),
-		Branch: p.GetHead().GetRef(),
+		Branch: ownBranch(p.GetHead().GetRef(), p.GetHead().GetRepo().GetID(), p.GetBase().GetRepo().GetID()),
 		Base:   p.GetBase().GetRef(),
 		Commit: p.GetHead().GetSHA(),
 		Title:  p.GetTitle(),
@@ -165,7 +165,6 @@ func (g *GitHub) pull(p *github.PullRequest) Pull {
 		Updated: moment(p.UpdatedAt.GetTime()),
 		Closed:  moment(p.ClosedAt.GetTime()),
 		Merged:  moment(p.MergedAt.GetTime()),
-		fork:    p.GetHead().GetRepo().GetID() != p.GetBase().GetRepo().GetID(),
 	}
 	if p.MergedAt != nil {
 		pull.State = Merged

@@ -166,7 +166,7 @@ func gitlabPull(m *gitlab.BasicMergeRequest) Pull {
 	pull := Pull{
 		Number:  int(m.IID),
 		URL:     m.WebURL,
-		Branch:  m.SourceBranch,
+		Branch:  ownBranch(m.SourceBranch, m.SourceProjectID, m.TargetProjectID),
 		Base:    m.TargetBranch,
 		Commit:  m.SHA,
 		Title:   gitlabDraft.ReplaceAllString(m.Title, ""),
@@ -177,7 +177,6 @@ func gitlabPull(m *gitlab.BasicMergeRequest) Pull {
 		Routing: Routing{Labels: names(m.Labels, same), Reviewers: names(m.Reviewers, gitlabName), Assignees: names(m.Assignees, gitlabName)},
 		Created: moment(m.CreatedAt),
 		Updated: moment(m.UpdatedAt),
-		fork:    m.SourceProjectID != m.TargetProjectID,
 	}
 	switch pull.State { // GitLab sets only one of the two times, and an import can lack both
 	case Merged:

@@ -53,11 +53,19 @@ func pullsSince(since time.Time, list iter.Seq2[Pull, error]) ([]Pull, error) {
 		if p.Updated.Before(since) {
 			break
 		}
-		if !p.fork {
+		if p.Branch != "" {
 			pulls = append(pulls, p)
 		}
 	}
 	return pulls, nil
+}
+
+// ownBranch returns the name of a pull request's branch, or nothing if it lives in a fork.
+func ownBranch(name string, headRepository, baseRepository int64) string {
+	if headRepository != baseRepository {
+		return ""
+	}
+	return name
 }
 
 func names[T any](items []T, name func(T) string) []string {

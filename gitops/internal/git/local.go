@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-git/go-billy/v5"
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
@@ -65,8 +66,16 @@ func (f Folder) Landed(commit, branch string) (time.Time, bool) {
 }
 
 func (f Folder) storage() *filesystem.Storage {
-	files := dotgit.NewRepositoryFilesystem(osfs.New(f.own), osfs.New(f.Common))
+	files := unlocked{dotgit.NewRepositoryFilesystem(osfs.New(f.own), osfs.New(f.Common))}
 	return filesystem.NewStorageWithOptions(files, cache.NewObjectLRUDefault(), filesystem.Options{AlternatesFS: osfs.New("/")})
+}
+
+// unlocked hides Git's lock files, which go-git would read as broken branches.
+type unlocked struct{ billy.Filesystem }
+
+func (u unlocked) ReadDir(dir string) ([]fs.FileInfo, error) {
+	entries, err := u.Filesystem.ReadDir(dir)
+	return slices.DeleteFunc(entries, func(e fs.FileInfo) bool { return strings.HasSuffix(e.Name(), ".lock") }), err
 }
 
 // move takes Git's own lock file. go-git's compare-and-set doesn't, and can't see a branch that git gc has packed.
