@@ -13,23 +13,25 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/internal/prometheus"
 	"github.com/snugbot/snug/recommender/internal/source"
 	"github.com/snugbot/snug/recommender/sizing"
 )
 
-// A Source says what to read: one of the files or, with neither, the VPA objects of the cluster.
+// A Source says what to read: one of the files, Prometheus or, with none of them, the VPA objects of the cluster.
 type Source struct {
 	// VPAFile holds VPA objects as YAML or JSON, and UsageFile usage history as CSV. The name "-" stands for Stdin.
 	VPAFile, UsageFile string
 	Stdin              io.Reader
-	// Cluster is read only when no file is named.
+	Prometheus         Prometheus
+	// Cluster is read only when nothing else is named. It is also the way to a Service of Prometheus.
 	Cluster *rest.Config
 	Filter  workload.Filter
 	// Since and Until bound usage history. Until is exclusive.
 	Since, Until Moment
 	// Tuning gives each container's profile, ignored times and reset. It may be nil. A usage file may lack the kind.
 	Tuning func(workload.ContainerRef) sizing.Tuning
-	// Now is the time from which an age counts back.
+	// Now is the time from which an age counts back, and at which Prometheus's history ends.
 	Now time.Time
 }
 
@@ -37,7 +39,7 @@ type Source struct {
 type Reading struct {
 	// Recommendations are sorted and uncapped, one for each container.
 	Recommendations []sizing.Recommendation
-	// VPAs are the objects that were read, for their policies. Each has a TargetRef. A usage file has none.
+	// VPAs are the objects that were read, for their policies. Each has a TargetRef. Usage history has none.
 	VPAs []vpav1.VerticalPodAutoscaler
 	// Skips name what has too little history. That of a VPA with no recommendation names no container.
 	Skips []workload.Skip
@@ -56,7 +58,7 @@ func Read(ctx context.Context, s Source) (Reading, error) {
 	if err != nil {
 		return Reading{}, err
 	}
-	if s.UsageFile == "" {
+	if s.UsageFile == "" && !s.Prometheus.Named() {
 		result.NoHistory(scope, s.Now)
 	}
 	return Reading{Recommendations: result.Recommendations, VPAs: result.VPAs, Skips: result.Skips, Warnings: result.Warnings}, nil
@@ -73,8 +75,14 @@ func ListVPAs(ctx context.Context, cluster *rest.Config, filter workload.Filter)
 
 func (s Source) read(ctx context.Context, scope source.Scope) (source.Result, error) {
 	switch {
-	case s.VPAFile != "" && s.UsageFile != "":
-		return source.Result{}, errors.New("--vpa and --usage are two sources: give one")
+	case s.VPAFile != "" && s.UsageFile != "", s.VPAFile+s.UsageFile != "" && s.Prometheus.Named():
+		return source.Result{}, errors.New("--vpa, --usage and --prometheus are different sources: give one")
+	case s.Prometheus.Named():
+		client, err := prometheus.New(prometheus.Options(s.Prometheus), s.Cluster)
+		if err != nil {
+			return source.Result{}, err
+		}
+		return client.Read(ctx, scope, s.Now)
 	case s.UsageFile != "":
 		return s.readFile(s.UsageFile, func(name string, file io.Reader) (source.Result, error) {
 			return source.UsageFile(ctx, name, file, scope)
@@ -90,7 +98,7 @@ func (s Source) read(ctx context.Context, scope source.Scope) (source.Result, er
 		}
 		return source.Statuses(vpas, s.Filter)
 	default:
-		return source.Result{}, errors.New("nothing to read: give --vpa, --usage or a cluster")
+		return source.Result{}, errors.New("nothing to read: give --vpa, --usage, --prometheus or a cluster")
 	}
 }
 

@@ -27,10 +27,12 @@ type Circumstances struct {
 	Chosen bool
 	// Intermittent says that the pods run to completion, whatever the kind.
 	Intermittent bool
+	// Partial says why the source may have missed samples. It becomes the Doubt.
+	Partial string
 }
 
 // RunsToCompletion reports whether the workload's gaps are no missing data.
-func (c Circumstances) RunsToCompletion(ref workload.ContainerRef) bool {
+func (c Circumstances) RunsToCompletion(ref workload.Ref) bool {
 	return c.Intermittent || ref.Kind == "CronJob" || ref.Kind == "Job"
 }
 
@@ -39,9 +41,9 @@ func (c Circumstances) RunsToCompletion(ref workload.ContainerRef) bool {
 func (u *Usage) Recommend(ref workload.ContainerRef, c Circumstances) (sizing.Recommendation, []workload.Skip) {
 	u = u.settled()
 	u.closeDay()
-	c.Intermittent = c.RunsToCompletion(ref)
+	c.Intermittent = c.RunsToCompletion(ref.Ref)
 	history := u.history(c)
-	recommendation := sizing.Recommendation{ContainerRef: ref, Estimates: map[workload.Resource]sizing.Estimate{}, History: history}
+	recommendation := sizing.Recommendation{ContainerRef: ref, Estimates: map[workload.Resource]sizing.Estimate{}, History: history, Doubt: c.Partial}
 	var skips []workload.Skip
 	for r := range resources {
 		killed := r == memory && history.OOMKills > 0

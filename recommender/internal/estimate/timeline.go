@@ -76,19 +76,26 @@ func (t *Timeline) Killed(at time.Time, limit workload.Amount) {
 // AppendTo extends a Usage. Of the time that the Usage has already seen, only peaks and kills are taken.
 func (t *Timeline) AppendTo(u *Usage) {
 	*u = *u.settled()
+	seen := u.last
 	u.include(&t.calendar)
 	for _, key := range slices.Sorted(maps.Keys(t.blocks)) {
 		b := t.blocks[key]
 		for hour := range blockHours {
 			for offset, cells := range b {
-				number := key*blockMinutes + int64(60*hour+offset)
-				if cells != nil && number >= u.next && cells.levels[hour] != [resources]level{} {
-					u.count(number, minute{cells.levels[hour], cells.throttled>>hour&1 == 1})
-					u.next = number + 1
+				if cells == nil {
+					continue
 				}
+				number, m := key*blockMinutes+int64(60*hour+offset), minute{cells.levels[hour], cells.throttled>>hour&1 == 1}
+				for r, last := range seen {
+					if last != 0 && number <= last/60 {
+						m.levels[r] = 0
+					}
+				}
+				u.count(number, m)
 			}
 		}
 	}
+	u.next = max(u.next, u.Last().Unix()/60+1)
 	for _, at := range slices.Sorted(maps.Keys(t.kills)) {
 		u.Killed(time.Unix(at, 0), t.kills[at])
 	}

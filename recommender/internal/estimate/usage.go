@@ -3,6 +3,7 @@
 package estimate
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -34,6 +35,15 @@ func (r resource) name() workload.Resource { return workload.Resources[r] }
 
 // Unknown stands in a Sample for an amount that wasn't measured.
 const Unknown workload.Amount = -1
+
+// Measured turns millicores or bytes into an amount. It is Unknown for NaN, a negative value, or one beyond any machine.
+func Measured(value float64) workload.Amount {
+	if possible := value >= 0 && value <= float64(workload.MaxAmount); !possible {
+		return Unknown
+	}
+	// Round up, but not for the error of a binary fraction.
+	return workload.Amount(math.Ceil(value - 1e-6))
+}
 
 // A Sample is what one pod's container used, at a time since 1970.
 type Sample struct {

@@ -67,7 +67,7 @@ func withRemedy(err error) error {
 	var transport *url.Error
 	switch {
 	case apierrors.IsNotFound(err):
-		return fmt.Errorf("%w; install a VPA recommender, or read history with --usage", ErrNoCRD)
+		return fmt.Errorf("%w; install a VPA recommender, or read history with --prometheus or --usage", ErrNoCRD)
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("%w; grant the verb list on verticalpodautoscalers.autoscaling.k8s.io, or name with -n a namespace where you have it", err)
 	case apierrors.IsUnauthorized(err):

@@ -36,7 +36,7 @@ func (r *Result) Estimate(ref workload.ContainerRef, usage *estimate.Usage, c es
 	}
 	r.Skips = append(r.Skips, skips...)
 	r.flaws.Add(usage.Flaws)
-	if !c.RunsToCompletion(ref) {
+	if !c.RunsToCompletion(ref.Ref) {
 		r.gaps += recommendation.History.Hours - recommendation.History.CoveredHours
 	}
 }

@@ -91,11 +91,10 @@ func parseAmount(c column, field string) (workload.Amount, error) {
 	switch {
 	case err != nil && !absent(field):
 		return 0, fmt.Errorf("%s %.40q is not a plain number", columnNames[c], field)
-	case err != nil || math.IsNaN(value) || math.IsInf(value, 0) || value < 0:
+	case err != nil:
 		return estimate.Unknown, nil
-	case value > float64(workload.MaxAmount):
+	case value > float64(workload.MaxAmount) && !math.IsInf(value, 1):
 		return 0, fmt.Errorf("%s %.40q is beyond any machine", columnNames[c], field)
 	}
-	// Round up, but not for the error of a binary fraction.
-	return workload.Amount(math.Ceil(value - 1e-6)), nil
+	return estimate.Measured(value), nil
 }

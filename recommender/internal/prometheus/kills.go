@@ -1,0 +1,80 @@
+package prometheus
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/snugbot/snug/recommender/internal/estimate"
+	"github.com/snugbot/snug/recommender/internal/source"
+)
+
+// A native sidecar is an init container, and a Job's container has no last state, as it never starts again.
+const (
+	killedMetrics  = "kube_pod_(init_)?container_status_(last_)?terminated_reason"
+	killedMatcher  = `reason="OOMKilled"`
+	restartMetrics = "kube_pod_(init_)?container_status_restarts_total"
+	limitMetrics   = "kube_pod_(init_)?container_resource_limits"
+	// leadIn is how far before the window a kill that is still on show is looked for.
+	leadIn = 6 * time.Hour
+)
+
+// kills finds the OOM kills of the containers with these names. The reason stays on show until the container next ends,
+// so a kill is the step in which it appears, or in which the container restarts with it on show.
+func (l *load) kills(ctx context.Context, names []string) error {
+	last := func(by, metrics, over string, more ...string) string {
+		matchers := slices.Concat(l.place, []string{beginsWith("container", names)}, more)
+		return fmt.Sprintf("max by (%s) (last_over_time(%s%s))", by, l.selector(metrics, matchers...), over)
+	}
+	shown := func(over string) string {
+		return "(" + last("pod, uid, container", killedMetrics, over, killedMatcher) + " == 1)"
+	}
+	// withShown gives another metric's value while the reason shows.
+	withShown := func(metrics, over string, more ...string) string {
+		return shown(over) + " * on (pod, container) group_left () " + last("pod, container", metrics, over, more...)
+	}
+	// A first kill is one kill, both before the restart and after it.
+	restarts := func(over string) string {
+		return "clamp_min(" + withShown(restartMetrics, over) + ", 1) or " + shown(over)
+	}
+
+	type event struct {
+		instance
+		at model.Time
+	}
+	counts, events := map[instance]model.SampleValue{}, map[event]bool{}
+	window := l.scope.Window
+	follow := query{step: Step, edges: true, text: restarts, visit: func(series *model.SampleStream, length time.Duration) {
+		who := instanceOf(series.Metric)
+		series.Values = slices.DeleteFunc(series.Values, func(point model.SamplePair) bool {
+			fresh := point.Value != counts[who]
+			counts[who] = point.Value
+			return !fresh || !point.Timestamp.Time().After(window.Since)
+		})
+		for _, point := range series.Values {
+			events[event{who, point.Timestamp}] = true
+		}
+		l.each(func(c *Container, at time.Time, _ float64) { c.Killed(at.Truncate(Step), 0) })(series, length)
+	}}
+	before := follow
+	before.step, before.edges = 2*leadIn, false
+	if err := l.run(ctx, before, source.Window{Since: window.Since.Add(-leadIn), Until: window.Since}); err != nil {
+		return err
+	}
+	if err := l.run(ctx, follow, window); err != nil || len(events) == 0 {
+		return err
+	}
+	return l.run(ctx, query{
+		step: Step, edges: true,
+		text: func(over string) string { return withShown(limitMetrics, over, `resource="memory"`) },
+		visit: func(series *model.SampleStream, length time.Duration) {
+			series.Values = slices.DeleteFunc(series.Values, func(point model.SamplePair) bool {
+				return !events[event{instanceOf(series.Metric), point.Timestamp}]
+			})
+			l.each(func(c *Container, at time.Time, limit float64) { c.Killed(at.Truncate(Step), estimate.Measured(limit)) })(series, length)
+		},
+	}, window)
+}

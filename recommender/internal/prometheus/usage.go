@@ -1,0 +1,114 @@
+package prometheus
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/internal/estimate"
+)
+
+const (
+	cpuMetric    = "container_cpu_usage_seconds_total"
+	memoryMetric = "container_memory_working_set_bytes"
+	// heldDown is the share of its scheduling periods in which a container must be throttled to count as held down.
+	// Bursty containers meet their limit now and then at any size.
+	heldDown = 0.25
+)
+
+// cadvisor selects real containers: one with no name is the pod's cgroup, and POD is its sandbox.
+func (l *load) cadvisor(metric string, more ...string) string {
+	return l.selector(metric, slices.Concat(l.place, []string{`container!=""`, `container!="POD"`}, more)...)
+}
+
+// usage returns the queries of cAdvisor's series. They take the highest of a container's series and never the sum,
+// because two scrapes of one kubelet, and a restart, both make a second one.
+func (l *load) usage() []query {
+	rate := func(metric, over string) string {
+		return fmt.Sprintf("max by (pod, container) (rate(%s%s))", l.cadvisor(metric), over)
+	}
+	queries := []query{
+		{step: Step, visit: l.visitCPU(), text: func(over string) string { return rate(cpuMetric, over) }},
+		{step: time.Hour, edges: true, visit: l.visitMemory(), text: func(over string) string {
+			return fmt.Sprintf("max by (pod, container, job, service) (max_over_time(%s%s))", l.cadvisor(memoryMetric), over)
+		}},
+		{step: Step, visit: l.each(takeThrottled), text: func(over string) string {
+			return fmt.Sprintf("%s / %s > %v", rate("container_cpu_cfs_throttled_periods_total", over), rate("container_cpu_cfs_periods_total", over), heldDown)
+		}},
+		{step: time.Hour, visit: l.each(takeResets), text: func(over string) string {
+			return fmt.Sprintf("max by (pod, container) (resets(%s%s)) > 0", l.cadvisor(cpuMetric), over)
+		}},
+	}
+	// A rate spreads a pod that ran for one minute over the whole step. A slope looks only at the time that it ran.
+	if jobs := l.owners.prefixes(estimate.Circumstances{}.RunsToCompletion); len(jobs) > 0 {
+		queries = append(queries, query{step: Step, visit: l.each(takeCPU), text: func(over string) string {
+			return fmt.Sprintf("max by (pod, container) (deriv(%s%s)) > 0", l.cadvisor(cpuMetric, beginsWith("pod", jobs)), over)
+		}})
+	}
+	return queries
+}
+
+// visitCPU also counts the pods of the last step.
+func (l *load) visitCPU() func(*model.SampleStream, time.Duration) {
+	return l.each(func(c *Container, at time.Time, cores float64) {
+		takeCPU(c, at, cores)
+		if l.scope.Window.Until.Sub(at) <= Step {
+			c.Pods++
+		}
+	})
+}
+
+// visitMemory also counts duplicates: the points that lie within the time of an earlier series of the container.
+func (l *load) visitMemory() func(*model.SampleStream, time.Duration) {
+	take := l.each(func(c *Container, at time.Time, bytes float64) {
+		c.Add(estimate.Sample{Time: at, CPU: estimate.Unknown, Memory: c.amount(bytes)})
+	})
+	seen := map[instance]model.Interval{}
+	return func(series *model.SampleStream, length time.Duration) {
+		take(series, length)
+		if len(series.Values) == 0 {
+			return
+		}
+		earlier := seen[instanceOf(series.Metric)]
+		for _, c := range l.containers(series.Metric) {
+			for _, point := range series.Values {
+				if point.Timestamp >= earlier.Start && point.Timestamp <= earlier.End {
+					c.Flaws.Duplicate++
+				}
+			}
+		}
+		seen[instanceOf(series.Metric)] = model.Interval{Start: series.Values[0].Timestamp, End: series.Values[len(series.Values)-1].Timestamp}
+	}
+}
+
+// An instance is one container of one pod.
+type instance struct{ pod, uid, container model.LabelValue }
+
+func instanceOf(labels model.Metric) instance {
+	return instance{labels["pod"], labels["uid"], labels["container"]}
+}
+
+func takeCPU(c *Container, at time.Time, cores float64) {
+	c.Add(estimate.Sample{Time: at, CPU: c.amount(cores * float64(workload.Core)), Memory: estimate.Unknown})
+}
+
+func takeThrottled(c *Container, at time.Time, _ float64) {
+	c.Add(estimate.Sample{Time: at, CPU: estimate.Unknown, Memory: estimate.Unknown, Throttled: true})
+}
+
+func takeResets(c *Container, _ time.Time, count float64) {
+	c.Flaws.CounterResets += int(min(count, math.MaxInt16))
+}
+
+// amount counts a value that can't be one.
+func (c *Container) amount(value float64) workload.Amount {
+	amount := estimate.Measured(value)
+	if amount == estimate.Unknown {
+		c.Flaws.Invalid++
+	}
+	return amount
+}
