@@ -71,7 +71,7 @@ func (o Options) read(ctx context.Context) (recommender.Reading, []*sizing.VPA, 
 	}
 	o.warn(reading.Warnings)
 	all := reading.VPAs
-	if o.Source.Cluster != nil && (o.Source.VPAFile != "" || o.Source.UsageFile != "") {
+	if o.Source.Cluster != nil && (o.Source.VPAFile != "" || o.Source.UsageFile != "" || o.Source.Prometheus.Named()) {
 		live, err := recommender.ListVPAs(ctx, o.Source.Cluster, o.Source.Filter)
 		if err != nil {
 			return recommender.Reading{}, nil, err

@@ -14,8 +14,9 @@ import (
 
 // sourceFlags say where recommendations come from.
 type sourceFlags struct {
-	cluster clusterFlags
-	source  recommender.Source
+	cluster    clusterFlags
+	prometheus prometheusFlags
+	source     recommender.Source
 }
 
 func (f *sourceFlags) register(cmd *cobra.Command) {
@@ -27,18 +28,22 @@ func (f *sourceFlags) register(cmd *cobra.Command) {
 	flags.StringVarP(&f.source.Filter.Namespace, "namespace", "n", "", "only the namespace of this `NAME`")
 	flags.Var((*workloadFlag)(&f.source.Filter), "workload", "only this workload")
 	f.cluster.register(cmd)
-	cmd.MarkFlagsMutuallyExclusive("vpa", "usage")
+	f.prometheus.register(cmd)
+	cmd.MarkFlagsMutuallyExclusive("vpa", "usage", "prometheus", "prometheus-service")
 }
 
 func (f *sourceFlags) resolve(cmd *cobra.Command) (recommender.Source, error) {
 	source := f.source
 	source.Stdin, source.Now = cmd.InOrStdin(), time.Now()
-	if (source.VPAFile != "" || source.UsageFile != "") && !f.cluster.named() {
+	var err error
+	if source.Prometheus, err = f.prometheus.resolve(); err != nil {
+		return source, err
+	}
+	if (source.VPAFile != "" || source.UsageFile != "" || source.Prometheus.URL != "") && !f.cluster.named() {
 		return source, nil
 	}
-	var err error
 	if source.Cluster, err = f.cluster.config(); errors.Is(err, errNoCluster) {
-		err = fmt.Errorf("%w; or read a file with --vpa or --usage; or try snug demo", err)
+		err = fmt.Errorf("%w; or read --prometheus, or a file with --vpa or --usage; or try snug demo", err)
 	}
 	return source, err
 }
