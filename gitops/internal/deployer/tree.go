@@ -1,0 +1,131 @@
+package deployer
+
+import (
+	"bytes"
+	"io/fs"
+	"path"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+
+	"github.com/snugbot/snug/manifests/roots"
+)
+
+// A Tree is the files of one source: this repository, or a folder that was fetched.
+type Tree struct {
+	roots.Scope
+	// Top is "." for this repository.
+	Top string
+}
+
+// Local returns this repository.
+func Local(scope roots.Scope) Tree {
+	return Tree{scope, "."}
+}
+
+// Fetch returns a remote's files.
+func Fetch(scope roots.Scope, remote roots.Remote) (Tree, error) {
+	dir, err := scope.Fetch(remote)
+	return Tree{scope, dir}, err
+}
+
+// Absent reports whether the files were not fetched, as in a pass that asks only what this repository's files reach.
+func (t Tree) Absent() bool {
+	return t.Top != "." && (t.Top == "" || !t.Exists(t.Top))
+}
+
+// Within returns the path, from the top of a source, of a name that is written in one of its folders. A leading slash
+// means the top.
+func Within(dir, name string) (string, error) {
+	if path.IsAbs(name) {
+		dir = "."
+	}
+	joined := path.Join(".", dir, name)
+	if !fs.ValidPath(joined) {
+		return "", Errorf("the path %s leads out of the repository", name)
+	}
+	return joined, nil
+}
+
+// Path returns the Scope's name for a result of Within.
+func (t Tree) Path(name string) string {
+	return path.Join(t.Top, name)
+}
+
+// Under reports whether a path is a folder or lies in it.
+func Under(dir, name string) bool {
+	return dir == "." || name == dir || strings.HasPrefix(name, dir+"/")
+}
+
+// Kustomization returns the Scope's name for the kustomization in a folder, or "".
+func (t Tree) Kustomization(dir string) string {
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		if name = path.Join(dir, name); t.Exists(name) {
+			return name
+		}
+	}
+	return ""
+}
+
+// Walk returns the files in a folder, and in the folders below it for which enter returns true.
+func (t Tree) Walk(dir string, enter func(dir string) bool) ([]string, error) {
+	files, dirs, err := t.List(dir)
+	if err != nil {
+		return nil, &roots.Error{Summary: "the folder " + t.Shown(dir) + " can't be read", Cause: err}
+	}
+	files = files[:len(files):len(files)]
+	for _, sub := range dirs {
+		if path.Base(sub) == ".git" || !enter(sub) {
+			continue
+		}
+		below, err := t.Walk(sub, enter)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, below...)
+	}
+	return files, nil
+}
+
+// Shown is the inverse of Path.
+func (t Tree) Shown(name string) string {
+	return strings.TrimPrefix(name, t.Top+"/")
+}
+
+// Values returns the content of a values file.
+func (t Tree) Values(name string) ([]byte, error) {
+	if !t.Exists(name) {
+		return nil, Errorf("the values file %s does not exist", t.Shown(name))
+	}
+	data, err := t.Read(name)
+	if err != nil {
+		return nil, &roots.Error{Summary: "the values file " + t.Shown(name) + " can't be read", Cause: err}
+	}
+	if Encrypted(data) {
+		return nil, Errorf("the values file %s is encrypted", t.Shown(name))
+	}
+	return data, nil
+}
+
+// Encrypted reports whether SOPS or git-crypt wrote a file or a value.
+func Encrypted(data []byte) bool {
+	return bytes.Contains(data, []byte("ENC[AES256_GCM,")) || bytes.HasPrefix(data, []byte("\x00GITCRYPT"))
+}
+
+// Components returns those of a kustomization's components that are to be built. dir is a result of Within.
+func (t Tree) Components(dir string, names []string, ignoreMissing Flag) ([]string, error) {
+	var kept []string
+	for _, name := range names {
+		if strings.Contains(name, ":") || path.IsAbs(name) {
+			return nil, Errorf("one of its components is not a relative path")
+		}
+		within, err := Within(dir, name)
+		if err != nil {
+			return nil, err
+		}
+		if t.Exists(t.Path(within)) || !bool(ignoreMissing) {
+			kept = append(kept, name)
+		}
+	}
+	return kept, nil
+}

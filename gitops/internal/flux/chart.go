@@ -1,0 +1,159 @@
+package flux
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/snugbot/snug/gitops/internal/deployer"
+	"github.com/snugbot/snug/manifests/roots"
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+// A chartSpec is the spec of a HelmChart, or of the template for one in a HelmRelease.
+type chartSpec struct {
+	Chart, Version           deployer.Text
+	SourceRef                reference
+	ReconcileStrategy        string
+	ValuesFile               string
+	ValuesFiles              []string
+	IgnoreMissingValuesFiles deployer.Flag
+
+	source workload.Ref
+	// alias is the name in a chartRef.
+	alias string
+}
+
+// chart returns a spec with only a source for a chartRef that leads to no HelmChart.
+func (e expansion) chart() (chartSpec, error) {
+	var spec chartSpec
+	holder, fields := e.object, e.object.Map("spec", "chart", "spec")
+	if e.object.Map("spec", "chartRef") != nil {
+		ref := referenceAt(e.object, "spec", "chartRef")
+		spec.source, spec.alias = ref, ref.Name
+		if ref.Kind != "HelmChart" {
+			return spec, nil
+		}
+		if holder = e.find(sourceGroup, ref); holder == nil {
+			return spec, nil
+		}
+		fields = holder.Map("spec")
+	}
+	if err := deployer.Decode(fields, &spec); err != nil {
+		return spec, err
+	}
+	if spec.Chart == "" {
+		return spec, deployer.Errorf("it names no chart")
+	}
+	if spec.ValuesFile != "" {
+		spec.ValuesFiles = slices.Insert(spec.ValuesFiles, 0, spec.ValuesFile)
+	}
+	spec.source = spec.SourceRef.from(holder)
+	return spec, nil
+}
+
+func (e expansion) addChart(root *roots.Root) error {
+	spec, err := e.chart()
+	if err != nil {
+		return err
+	}
+	remote := roots.Remote{Name: cmp.Or(string(spec.Chart), spec.alias), Alias: spec.alias}
+	switch spec.source.Kind {
+	case "HelmRepository", "HelmChart", "":
+		remote.URL = e.find(sourceGroup, spec.source).Text("spec", "url")
+		remote.Version = deployer.Deployed(string(spec.Version), e.deployedVersions()...)
+	case "OCIRepository":
+		remote.Kind = roots.OCIChart
+		if source := e.find(sourceGroup, spec.source); source != nil {
+			remote.URL, remote.Version = source.Text("spec", "url"), e.ociVersion(source)
+			remote.Name = path.Base(remote.URL)
+		}
+	default:
+		return e.addGitChart(root, spec)
+	}
+	tree, err := deployer.Fetch(e.scope, remote)
+	if err != nil {
+		return err
+	}
+	root.Path = tree.Top
+	root.Chart.Defaults, err = spec.defaults(tree, gitSource{})
+	return err
+}
+
+func (e expansion) addGitChart(root *roots.Root, spec chartSpec) error {
+	source, err := e.gitSource(spec.source)
+	if err != nil {
+		return err
+	}
+	dir, err := source.within(string(spec.Chart))
+	if err != nil {
+		return err
+	}
+	tree := deployer.Local(e.scope)
+	if e.isHere(source, dir) {
+		if !tree.Exists(path.Join(dir, "Chart.yaml")) {
+			return deployer.Errorf("there is no chart at %s", dir)
+		}
+		root.Notes = e.notes(source)
+		if spec.Chart != "" && spec.ReconcileStrategy != "Revision" {
+			root.Chart.Stale = "Flux rebuilds the chart only when the version in " + path.Join(dir, "Chart.yaml") + " changes"
+		} else if len(root.Notes) > 0 {
+			root.Chart.Stale = root.Notes[0]
+		}
+	} else if tree, err = e.fetch(source, dir); err != nil {
+		return err
+	}
+	root.Path = tree.Path(dir)
+	root.Chart.Defaults, err = spec.defaults(tree, source)
+	return err
+}
+
+// defaults returns the valuesFiles, whose paths start at the top of the source.
+func (spec chartSpec) defaults(tree deployer.Tree, source gitSource) ([]string, error) {
+	var files []string
+	for _, name := range spec.ValuesFiles {
+		name, err := source.within(name)
+		if err != nil {
+			return nil, err
+		}
+		if name = tree.Path(name); tree.Absent() || bool(spec.IgnoreMissingValuesFiles) && !tree.Exists(name) {
+			continue
+		}
+		if _, err := tree.Values(name); err != nil {
+			return nil, err
+		}
+		files = append(files, name)
+	}
+	return files, nil
+}
+
+// deployedVersions returns the chart versions that the cluster's release has run, the present one first.
+func (e expansion) deployedVersions() []string {
+	status := e.site.Live(deployer.IDOf(e.object)).Map("status")
+	var versions []string
+	for _, release := range status.List("history") {
+		if release.Text("status") != "failed" {
+			versions = append(versions, release.Text("chartVersion"))
+		}
+	}
+	return append(versions, status.Text("lastAppliedRevision"), status.Text("lastAttemptedRevision"))
+}
+
+func (e expansion) ociVersion(source workload.Object) string {
+	ref := source.Map("spec", "ref")
+	if ref.Text("digest") != "" || ref.Text("semver") == "" {
+		return cmp.Or(ref.Text("digest"), ref.Text("tag"), "latest")
+	}
+	var versions []string
+	for _, version := range e.deployedVersions() {
+		version, _, _ = strings.Cut(version, "+") // Flux appends the digest
+		versions = append(versions, version)
+	}
+	tag, _, _ := strings.Cut(e.site.Live(deployer.IDOf(source)).Text("status", "artifact", "revision"), "@")
+	// The tag may begin with a v that the chart's version lacks.
+	if len(versions) > 0 && versions[0] == strings.TrimPrefix(tag, "v") {
+		versions[0] = tag
+	}
+	return deployer.Deployed(ref.Text("semver"), append(versions, tag)...)
+}

@@ -1,0 +1,143 @@
+// Package flux says what Flux's Kustomizations and HelmReleases deploy. It matches objects by group and kind, in any
+// version of their API.
+package flux
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/snugbot/snug/gitops/internal/deployer"
+	"github.com/snugbot/snug/manifests/roots"
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+const (
+	kustomizeGroup = "kustomize.toolkit.fluxcd.io"
+	helmGroup      = "helm.toolkit.fluxcd.io"
+	sourceGroup    = "source.toolkit.fluxcd.io"
+	generatorGroup = "source.extensions.fluxcd.io"
+)
+
+// Kinds are those that are looked up in the cluster.
+var Kinds = []schema.GroupKind{
+	{Group: kustomizeGroup, Kind: "Kustomization"},
+	{Group: helmGroup, Kind: "HelmRelease"},
+	{Group: sourceGroup, Kind: "GitRepository"},
+	{Group: sourceGroup, Kind: "OCIRepository"},
+	{Group: sourceGroup, Kind: "HelmRepository"},
+	{Group: sourceGroup, Kind: "HelmChart"},
+	{Group: sourceGroup, Kind: "ExternalArtifact"},
+	{Group: generatorGroup, Kind: "ArtifactGenerator"},
+}
+
+// Carries reports whether Expand takes the object.
+func Carries(object workload.Object) bool {
+	return object.Is(kustomizeGroup, "Kustomization") || object.Is(helmGroup, "HelmRelease") || object.Is(generatorGroup, "ArtifactGenerator")
+}
+
+// An expansion is the reading of one object.
+type expansion struct {
+	site *deployer.Site
+	// scope is nil where only the cluster is asked.
+	scope  roots.Scope
+	object workload.Object
+}
+
+// Expand returns what an object deploys.
+func Expand(site *deployer.Site, scope roots.Scope, object workload.Object) ([]roots.Root, error) {
+	e := expansion{site, scope, object}
+	read := e.kustomization
+	switch object.Group() {
+	case generatorGroup:
+		return artifacts(object), nil
+	case helmGroup:
+		read = e.release
+	}
+	found, err := read()
+	for i := range found {
+		found[i].Foreign = e.foreign()
+		found[i].Notes = slices.Concat(e.suspended(object), e.unapplied(), found[i].Notes)
+	}
+	return found, err
+}
+
+// A reference names an object, by default in the namespace of the one that refers to it.
+type reference struct {
+	Kind            string
+	Name, Namespace deployer.Text
+}
+
+func (r reference) from(object workload.Object) workload.Ref {
+	return workload.Ref{Namespace: cmp.Or(string(r.Namespace), object.Ref().Namespace), Kind: r.Kind, Name: string(r.Name)}
+}
+
+func referenceAt(object workload.Object, path ...string) workload.Ref {
+	at := object.Map(path...)
+	return reference{at.Text("kind"), deployer.Text(at.Text("name")), deployer.Text(at.Text("namespace"))}.from(object)
+}
+
+// find returns nil if neither the repository nor the cluster has the object.
+func (e expansion) find(group string, ref workload.Ref) workload.Object {
+	if e.scope != nil {
+		if object, ok := e.scope.Find(group, ref); ok {
+			return object
+		}
+	}
+	return e.site.Live(deployer.ID{Group: group, Ref: ref})
+}
+
+// foreign compares the name of the kubeconfig with the measured cluster's. Cluster API ends it in -kubeconfig.
+func (e expansion) foreign() bool {
+	config := e.object.Map("spec", "kubeConfig")
+	name := cmp.Or(config.Text("secretRef", "name"), config.Text("configMapRef", "name"))
+	return name != "" && name != e.site.Destination && strings.TrimSuffix(name, "-kubeconfig") != e.site.Destination
+}
+
+// suspended asks the cluster's twin too, since flux suspend changes no file.
+func (e expansion) suspended(object workload.Object) []string {
+	if object.Text("spec", "suspend") != "true" && e.site.Live(deployer.IDOf(object)).Text("spec", "suspend") != "true" {
+		return nil
+	}
+	return []string{deployer.Title(object.Ref()) + " is suspended, so a merge deploys nothing until it is resumed"}
+}
+
+func (e expansion) unapplied() []string {
+	annotations := e.object.Map("metadata", "annotations")
+	policy := strings.ToLower(annotations.Text(kustomizeGroup + "/ssa"))
+	if policy != "ignore" && policy != "ifnotpresent" && annotations.Text(kustomizeGroup+"/reconcile") != "disabled" {
+		return nil
+	}
+	return []string{"an annotation keeps Flux from applying changes to " + deployer.Title(e.object.Ref())}
+}
+
+// Draws reports whether a live object renders files of this repository's branch.
+func Draws(site *deployer.Site, object workload.Object) bool {
+	e := expansion{site: site, object: object}
+	ref := referenceAt(object, "spec", "sourceRef")
+	if object.Is(helmGroup, "HelmRelease") {
+		chart, err := e.chart()
+		if err != nil {
+			return false
+		}
+		ref = chart.source
+	} else if !object.Is(kustomizeGroup, "Kustomization") {
+		return false
+	}
+	source, err := e.gitSource(ref)
+	return err == nil && site.Here(source.url(), true) && !site.OtherBranch(source.revision())
+}
+
+// Owners returns the Flux objects that a live object's labels say applied it.
+func Owners(object workload.Object) []deployer.ID {
+	var owners []deployer.ID
+	labels := object.Map("metadata", "labels")
+	for _, kind := range Kinds[:2] {
+		if name := labels.Text(kind.Group + "/name"); name != "" {
+			owners = append(owners, deployer.NewID(kind.Group, kind.Kind, labels.Text(kind.Group+"/namespace"), name))
+		}
+	}
+	return owners
+}
