@@ -15,7 +15,8 @@ import (
 // A native sidecar is an init container, and a Job's container has no last state, as it never starts again.
 const (
 	killedMetrics  = "kube_pod_(init_)?container_status_(last_)?terminated_reason"
-	killedMatcher  = `reason="OOMKilled"`
+	killedReason   = "OOMKilled"
+	killedMatcher  = `reason="` + killedReason + `"`
 	restartMetrics = "kube_pod_(init_)?container_status_restarts_total"
 	limitMetrics   = "kube_pod_(init_)?container_resource_limits"
 	// leadIn is how far before the window a kill that is still on show is looked for.

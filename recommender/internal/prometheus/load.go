@@ -94,7 +94,7 @@ func (l *load) all(ctx context.Context, namespace string) error {
 		return err
 	}
 	l.heed(warnings)
-	if clusters := labelValues(series, "cluster", nil); len(clusters) > 1 {
+	if clusters := labelValues(series, "cluster"); len(clusters) > 1 {
 		l.warn("holds several clusters, so the busiest counts; choose one with --prometheus-label cluster=%s", clusters[0])
 	}
 	l.owners = newOwners(namespace, series)
@@ -112,21 +112,20 @@ func (l *load) all(ctx context.Context, namespace string) error {
 	for _, q := range l.usage() {
 		group.Go(func() error { return l.run(ctx, q, l.scope.Window) })
 	}
-	if killed := labelValues(series, "container", model.LabelSet{"reason": "OOMKilled"}); len(killed) > 0 {
-		group.Go(func() error { return l.kills(ctx, killed) })
+	killed := slices.DeleteFunc(series, func(labels model.LabelSet) bool {
+		return labels["reason"] != killedReason || len(l.owners[string(labels["pod"])]) == 0
+	})
+	if len(killed) > 0 {
+		group.Go(func() error { return l.kills(ctx, labelValues(killed, "container")) })
 	}
 	return group.Wait()
 }
 
-// labelValues returns the values of a label among the series that have the other labels, in order.
-func labelValues(series []model.LabelSet, name model.LabelName, having model.LabelSet) []string {
+// labelValues returns the values of a label, in order.
+func labelValues(series []model.LabelSet, name model.LabelName) []string {
 	found := map[string]bool{}
 	for _, labels := range series {
-		wanted := labels[name] != ""
-		for other, value := range having {
-			wanted = wanted && labels[other] == value
-		}
-		if wanted {
+		if labels[name] != "" {
 			found[string(labels[name])] = true
 		}
 	}
