@@ -101,12 +101,13 @@ func (g *GitLab) SetAutoMerge(ctx context.Context, p Pull, on bool) error {
 		return err
 	}
 	if !on {
+		//nolint:staticcheck // its successor needs GitLab 19.5
 		_, _, err := g.client.MergeRequests.CancelMergeWhenPipelineSucceeds(g.project, int64(p.Number), gitlab.WithContext(ctx))
 		return err
 	}
 	_, _, err = g.client.MergeRequests.AcceptMergeRequest(g.project, int64(p.Number), &gitlab.AcceptMergeRequestOptions{
 		SHA: &p.Commit, AutoMerge: &on,
-		MergeWhenPipelineSucceeds: &on, //nolint:staticcheck // before 17.11 GitLab knows only this, and would merge at once
+		MergeWhenPipelineSucceeds: &on, // before 17.11 GitLab knows only this, and would merge at once
 	}, gitlab.WithContext(ctx))
 	switch status(err) {
 	case http.StatusUnauthorized:
