@@ -1,7 +1,6 @@
 package fetch
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -38,7 +37,7 @@ func (packedChart) open(dir, id string) (fs.FS, error) {
 	if err != nil {
 		return nil, err
 	}
-	return unpack(bytes.NewReader(data))
+	return unpack(data)
 }
 
 // A webFile is a source with one version, whose name is empty.

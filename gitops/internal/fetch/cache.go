@@ -160,7 +160,7 @@ func (s shelf) entryFile(name string) string { return filepath.Join(s.dir, hash(
 // remember records what a version led to, and opens it.
 func (s shelf) remember(got entry, version string) (fs.FS, error) {
 	err := s.write(got)
-	if isFixed(version) && version != got.Name {
+	if isFixed(version) && version != got.Name && !strings.HasPrefix(got.Name, branchPrefix) {
 		err = errors.Join(err, s.write(entry{Name: version, ID: got.ID}))
 	}
 	if err != nil {

@@ -84,6 +84,9 @@ func redact(address string) string {
 	}
 	rest, _, _ = strings.Cut(rest, "@sha256:")
 	at, query := strings.LastIndex(rest, "@"), strings.IndexAny(rest, "?#")
+	if user := rest[:at+1]; strings.Contains(user, "/") && !strings.ContainsAny(user, ":?#") && strings.Count(user, "@") == 1 {
+		at = -1 // it is in the path, as in /name@v1/
+	}
 	switch {
 	case query < 0:
 		return scheme + rest[at+1:]

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -137,11 +137,8 @@ func tipsOf(offer *packp.AdvRefs) map[string]plumbing.Hash {
 // explainOffer leaves out go-git's message for a reply that it can't parse, which quotes the reply.
 func explainOffer(err error) error {
 	_, isOutage := errors.AsType[outage](err)
-	switch {
-	case isOutage || !errors.Is(plain(err), err) || errors.Is(err, transport.ErrEmptyRemoteRepository):
+	if _, isRequest := errors.AsType[*url.Error](err); isOutage || isRequest || errors.Is(err, transport.ErrEmptyRemoteRepository) {
 		return err
-	case errors.Is(err, transport.ErrRepositoryNotFound):
-		return fmt.Errorf("%w: check the address, and that the key in --registry-config may read it", transport.ErrRepositoryNotFound)
 	}
-	return errors.New("it doesn't answer as a Git repository does")
+	return errors.New("no Git repository answers there: check the address, and that the credentials in --registry-config may read it")
 }

@@ -58,7 +58,7 @@ func parseWhole(data []byte) (map[string][]listing, error) {
 	}
 	var err error
 	switch {
-	case json.Valid(data):
+	case json.Valid(data) && bytes.Count(data, []byte("{")) <= maxListings:
 		err = json.Unmarshal(data, &file)
 	case len(data) > maxYAML:
 		return nil, tooLarge("its index.yaml is not laid out as Helm writes one, and", maxYAML)
@@ -78,7 +78,7 @@ func cut(data []byte) map[string][][]byte {
 		chart                   string
 		inside                  bool
 		chartIndent, itemIndent int
-		start, end              int
+		start, end, count       int
 	)
 	for line := range bytes.Lines(data) {
 		end += len(line)
@@ -90,6 +90,8 @@ func cut(data []byte) map[string][][]byte {
 		case indent == 0:
 			inside = string(text) == "entries:"
 		case !inside:
+		case count > maxListings:
+			return nil
 		case pieces == nil || indent == chartIndent && !isItem:
 			var key map[string][]listing
 			if len(text) > 1024 || yaml.Unmarshal(text, &key) != nil || len(key) != 1 {
@@ -103,9 +105,9 @@ func cut(data []byte) map[string][][]byte {
 			if pieces == nil {
 				pieces = map[string][][]byte{}
 			}
-			pieces[chart], chartIndent, itemIndent = nil, indent, 0
-		case isItem && (itemIndent == 0 || indent == itemIndent) && len(pieces[chart]) < maxTags:
-			start, itemIndent = end-len(line), indent
+			pieces[chart], chartIndent, itemIndent, count = nil, indent, 0, count+1
+		case isItem && (itemIndent == 0 || indent == itemIndent):
+			start, itemIndent, count = end-len(line), indent, count+1
 			pieces[chart] = append(pieces[chart], data[start:end])
 		case itemIndent == 0 || indent <= itemIndent:
 			return nil

@@ -11,6 +11,7 @@ const (
 	maxChart       = 100 << 20 // unpacked
 	maxChartFiles  = 20_000
 	maxYAML        = 8 << 20 // parsed at a time
+	maxListings    = 1_000_000
 	maxTags        = 100_000
 	maxPack        = 512 << 20
 	maxPackObjects = 1_000_000

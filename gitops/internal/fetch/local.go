@@ -1,6 +1,8 @@
 package fetch
 
 import (
+	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -32,15 +34,18 @@ func readCopies(paths map[string]string) (copies, error) {
 }
 
 func readCopy(name string) (fstest.MapFS, error) {
-	file, err := os.Open(name)
+	info, err := os.Stat(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.New("there is no such folder or file")
 	} else if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.IsDir() {
-		return unpack(file)
+	if !info.IsDir() {
+		packed, err := os.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		return unpack(packed)
 	}
 	// The folder may be part of the repository, so no link may leave it.
 	root, err := os.OpenRoot(name)
@@ -84,8 +89,13 @@ func readFolder(from fs.FS, dir string, into fstest.MapFS) error {
 }
 
 // unpack reads a chart's archive into memory. Helm refuses paths that leave it, and makes no links.
-func unpack(packed io.Reader) (fstest.MapFS, error) {
-	list, err := archive.LoadArchiveFilesWithBudget(packed, archive.NewBudgetedReader(maxChart, maxChartFiles))
+func unpack(packed []byte) (fstest.MapFS, error) {
+	if whole, err := gzip.NewReader(bytes.NewReader(packed)); err == nil { // Helm's budget leaves out the files' names
+		if size, _ := io.CopyN(io.Discard, whole, maxChart+1); size > maxChart {
+			return nil, tooLarge("the unpacked archive", maxChart)
+		}
+	}
+	list, err := archive.LoadArchiveFilesWithBudget(bytes.NewReader(packed), archive.NewBudgetedReader(maxChart, maxChartFiles))
 	if err != nil {
 		return nil, fmt.Errorf("can't unpack it as a chart's .tgz file: %w", err)
 	}

@@ -34,7 +34,8 @@ func isOCI(address string) bool { return strings.HasPrefix(withScheme(address, "
 // ociChart returns the chart at an address, and the version: the given one, or else the address's own.
 func (c *Client) ociChart(address, version string) (ociChart, string, error) {
 	reference, err := registry.ParseReference(strings.ReplaceAll(strings.TrimRight(strings.TrimPrefix(address, "oci://"), "/"), "+", "_"))
-	if err != nil || strings.HasPrefix(reference.Registry, ".") {
+	isFolder := !strings.HasPrefix(address, "oci://") && !strings.ContainsAny(strings.Trim(reference.Registry, "."), ".:")
+	if err != nil || isFolder {
 		return ociChart{}, "", errors.New("the address must be like oci://HOST/PATH or https://HOST/PATH")
 	}
 	version = cmp.Or(version, reference.Reference)

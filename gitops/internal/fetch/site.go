@@ -7,9 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
-
-	"oras.land/oras-go/v2/registry/remote/auth"
 )
 
 // errBadURL doesn't quote the URL, since a password in one that doesn't parse can be anywhere.
@@ -39,8 +36,10 @@ func (c *Client) site(address string) (site, error) {
 }
 
 func (s site) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.Response != nil && req.Response.Request.URL.Scheme == "https" && req.URL.Scheme != "https" {
-		return nil, fmt.Errorf("%s redirects from HTTPS to plain HTTP", req.Response.Request.URL.Host)
+	if req.Response != nil {
+		if err := checkRedirect(req.Response.Request.URL, req.URL); err != nil {
+			return nil, err
+		}
 	}
 	req = req.Clone(req.Context())
 	switch secret := s.client.logins.at(req.URL); {
@@ -57,10 +56,21 @@ func (s site) RoundTrip(req *http.Request) (*http.Response, error) {
 		return reply, err
 	}
 	err = refuse(req, reply)
-	if secure := (&url.URL{Scheme: "https", Host: req.URL.Host}); req.Header.Get("Authorization") == "" && s.client.logins.at(secure) != auth.EmptyCredential && req.URL.Scheme == "http" {
-		return nil, fmt.Errorf("%w: to send them unencrypted, their key must be http://%s", err, strings.ToLower(req.URL.Host))
+	secure := &url.URL{Scheme: "https", Host: req.URL.Host}
+	if s.client.logins.at(req.URL) != s.client.logins.at(secure) && req.Header.Get("Authorization") == "" {
+		return nil, fmt.Errorf("%w: to send them unencrypted, their key must be http://%s", err, req.URL.Host)
 	}
 	return nil, err
+}
+
+func checkRedirect(from, to *url.URL) error {
+	switch {
+	case to.Scheme != "https" && to.Scheme != "http":
+		return fmt.Errorf("%s redirects to an address that is neither HTTPS nor HTTP", from.Host)
+	case to.Scheme == "http" && from.Scheme == "https":
+		return fmt.Errorf("%s redirects from HTTPS to plain HTTP", from.Host)
+	}
+	return nil
 }
 
 func (s site) read(ctx context.Context, address *url.URL) ([]byte, error) {
