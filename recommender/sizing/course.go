@@ -11,6 +11,8 @@ type Container struct {
 	Recommendation Recommendation
 	// Guaranteed says that the pod has that class.
 	Guaranteed bool
+	// Joined says that one value gives both the request and the limit.
+	Joined bool
 	// Ranges are the LimitRanges of the pod's namespace.
 	Ranges []workload.LimitRange
 }
@@ -51,7 +53,7 @@ func (r Rules) Course(container Container) *Course {
 		c.Values = RequestsAndLimits
 	}
 	c.proportional = c.Values == RequestsAndLimits && c.Now.Request > 0 && container.Size.Limits[r.Resource] > 0
-	c.Tied = container.Guaranteed || container.Size.Pinned(r.Resource) && (r.Resource == workload.Memory || c.proportional)
+	c.Tied = container.Guaranteed || container.Size.Pinned(r.Resource) && (r.Resource == workload.Memory || c.proportional || container.Joined)
 	c.Target = c.Now.Request
 	if raw, ok := container.Recommendation.Estimates[r.Resource]; ok {
 		c.Target = r.capped(raw.Target)

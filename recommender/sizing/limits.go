@@ -12,10 +12,9 @@ func (c *Course) boundByPolicy() {
 		c.Hold(workload.Requests, workload.Policy, c.WhyOff())
 		c.Hold(workload.Limits, workload.Policy, c.WhyOff())
 	}
-	c.Floor(workload.Requests, c.capped(0), workload.Policy, fmt.Sprintf("%s is %s; set a lower minAllowed to go further", c.Min.Name, format(c.Min.Amount)))
-	// Rounding must not carry the floor past a ceiling that is close to it.
-	floor := &c.Bounds[len(c.Bounds)-1]
-	floor.Min = min(floor.Min, c.most())
+	// Floor would round, perhaps past a ceiling that is close.
+	c.Bounds = append(c.Bounds, Bound{workload.Requests, Range{min(c.capped(0), c.Now.Request), Any.Max}, workload.Policy,
+		fmt.Sprintf("%s is %s; set a lower minAllowed to go further", c.Min.Name, format(c.Min.Amount))})
 	if c.Max.Amount > 0 {
 		c.Ceiling(workload.Requests, c.most(), workload.Policy, fmt.Sprintf("%s is %s; raise it to go further", c.Max.Name, format(c.Max.Amount)))
 	}
@@ -44,12 +43,18 @@ func (c *Course) boundByLimit(container Container) {
 			why += ", which outweighs RequestsAndLimits"
 		}
 		c.Floor(workload.Limits, limit, workload.Guaranteed, why+"; lower both by hand, or remove the CPU limit")
+	case c.Tied && c.Resource == workload.CPU && !c.proportional:
+		c.Floor(workload.Limits, limit, workload.Guaranteed, "one value gives both the request and the limit, and a lower CPU limit would throttle it; give the request a value of its own")
 	}
 }
 
 // boundByDefaultLimit sees to it that no limit is added.
 func (c *Course) boundByDefaultLimit(container Container) {
-	why := "the container states no limit, and none is ever added; give it one by hand"
+	if c.Now.Limit == 0 {
+		c.Hold(workload.Limits, workload.SharedSetting, "the container has no limit, and none is ever added; give it a setting of its own")
+		return
+	}
+	var why string
 	for _, l := range container.Ranges {
 		if limit := container.Size.Admitted([]workload.LimitRange{l}).Limits[c.Resource]; limit > 0 {
 			// Admission applies the defaults of several LimitRanges in no fixed order, so each counts.

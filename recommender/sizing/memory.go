@@ -38,33 +38,37 @@ func (c *Course) boundLimitDecrease(container Container) {
 		"by at most %d%% at a time (maxLimitDecrease); a later pull request takes the next step", c.MaxLimitDecrease)
 }
 
-// afterKill is a quarter more: the step that answers an OOM kill. Samples miss the last moments of a container, so a
-// kill counts as one at any amount that is less than this step above the usage that was seen.
-func afterKill(amount workload.Amount) workload.Amount {
-	return amount.Scale(5, 4)
-}
-
-// answerKills raises what an OOM kill shows to be too low, once, and keeps memory from falling back.
+// answerKills raises what an OOM kill shows to be too low, and keeps memory from falling back. The answer depends
+// only on what the killed container had, so a kill that stays in the window is answered once.
 func (c *Course) answerKills(history *History) {
 	if history == nil || history.OOMKills == 0 {
 		return
 	}
 	const why = "the container was OOM-killed in the window, so memory stays above where that happened; it can fall once the kill has left the window"
-	seen := history.OOMMemory
-	reached := func(amount workload.Amount) bool { return seen == 0 || amount < afterKill(seen) }
-	killedAt := seen
-	if c.Now.Limit > 0 && reached(c.Now.Limit) {
-		killedAt = max(seen, c.Now.Limit)
-		c.leastLimit = c.round(afterKill(killedAt))
+	used := history.OOMMemory
+	if used == 0 {
+		c.Floor(workload.Requests, c.Now.Request, workload.OOMKilled, why)
+		c.Killed = c.Target > c.round(c.Now.Request)
+		return
 	}
-	if seen == 0 {
-		killedAt = max(killedAt, c.Now.Request)
+	// A limit under reach was the killer's. Samples miss the last rush, so where the killed container's limit is
+	// unknown, that is any limit which is lower than the answer. A request that must follow gets the smaller answer.
+	answer := used.Scale(5, 4)
+	reach := used + 1
+	if history.OOMLimit == 0 {
+		if !c.follows() {
+			answer = used.Scale(3, 2)
+		}
+		reach = answer
+	}
+	killedAt := used
+	if c.Now.Limit > 0 && c.Now.Limit < reach {
+		killedAt, c.leastLimit = max(used, c.Now.Limit), c.round(answer)
 	}
 	c.Floor(workload.Requests, killedAt, workload.OOMKilled, why)
-	// No answer to this kill, now or earlier, is above this floor, so none is taken back.
-	c.Floor(workload.Limits, max(afterKill(afterKill(seen)), c.leastLimit), workload.OOMKilled, why)
+	c.Floor(workload.Limits, answer, workload.OOMKilled, why)
 	if c.leastLimit > 0 && c.follows() {
 		c.Target = max(c.Target, min(c.requestFor(c.leastLimit), c.most()))
 	}
-	c.Killed = c.leastLimit > 0 || reached(c.Now.Request) && c.Target > c.round(c.Now.Request)
+	c.Killed = c.leastLimit > 0 || c.Now.Request < used.Scale(5, 4) && c.Target > c.round(c.Now.Request)
 }

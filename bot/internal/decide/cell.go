@@ -78,7 +78,9 @@ func (c *cell) aim() {
 	switch {
 	case idle && c.Target > now:
 		stay(workload.UpstreamMinimum, "the %s request is not raised to %s: %s", c.Resource, format(c.Target), noMeasurement)
-	case c.Killed || c.unsized() && c.Target != now:
+	case c.Killed:
+		c.goal = max(c.Target, now)
+	case c.unsized() && c.Target != now:
 		c.goal = c.Target
 	case capped.Lower <= now && now <= capped.Upper:
 		stay(workload.SmallChange, "the %s request of %s is within the bounds, %s to %s; nothing to do", c.Resource, format(now), format(capped.Lower), format(capped.Upper))

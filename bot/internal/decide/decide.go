@@ -13,6 +13,8 @@ type plan struct {
 	cluster  *cluster
 	policies policies
 	data     map[workload.Ref][]sizing.Recommendation
+	// joined has the requests whose setting is also their limit's.
+	joined map[workload.Field]bool
 	// pods has every rendered workload, in order.
 	pods     []*pod
 	byRef    map[workload.Ref]*pod
@@ -23,7 +25,10 @@ type plan struct {
 
 // Decide returns the changes that the recommendations call for. It leaves its input as it is.
 func Decide(in Input) Result {
-	p := &plan{Input: in, cluster: newCluster(in), policies: newPolicies(in.VPAs, in.Objects), data: byWorkload(in.Recommendations), byRef: map[workload.Ref]*pod{}}
+	p := &plan{
+		Input: in, cluster: newCluster(in), policies: newPolicies(in.VPAs, in.Objects),
+		data: byWorkload(in.Recommendations), joined: joinedRequests(in.Settings), byRef: map[workload.Ref]*pod{},
+	}
 	workloads := workload.Autoscaled(in.Workloads, in.Live)
 	slices.SortStableFunc(workloads, func(a, b *workload.Workload) int { return a.Compare(b.Ref) })
 	for _, w := range workloads {

@@ -27,7 +27,7 @@ func (p *plan) explain(k *knot) []workload.Skip {
 			continue
 		}
 		if c.to == c.Now {
-			skips = append(skips, c.rest...)
+			skips = append(skips, c.explainRest()...)
 		}
 		skips = append(skips, c.explainCap()...)
 		if c.goal == c.Now.Request && !c.Killed || len(c.rest) > 0 {
@@ -39,6 +39,10 @@ func (p *plan) explain(k *knot) []workload.Skip {
 		}
 		skips = append(skips, c.explainRequest(slices.Concat(obstacles[c.request], obstacles[c.limit]))...)
 		skips = append(skips, c.explainLimit(obstacles[c.limit])...)
+		if c.Killed && c.to == c.Now && c.goal == c.Now.Request && c.WantedLimit(c.goal) == c.Now.Limit {
+			// The limit can rise only with the request, which is at its cap.
+			skips = append(skips, c.capSkip())
+		}
 	}
 	return skips
 }
@@ -66,29 +70,42 @@ func (d *dial) obstacles() []obstacle {
 	return found
 }
 
+// explainRest reports why a cell asks for nothing. A hold outweighs an OOM kill, and its message says so.
+func (c *cell) explainRest() []workload.Skip {
+	skips := slices.Clone(c.rest)
+	if c.Killed {
+		for i := range skips {
+			skips[i].Message = "an OOM kill calls for more memory, but " + skips[i].Message
+		}
+	}
+	return skips
+}
+
 // explainCap reports a ceiling that the data would pass. A floor that lifts a target needs no remedy.
 func (c *cell) explainCap() []workload.Skip {
-	need := c.advice.Estimates[c.Resource].Target
-	limit, ok := c.advice.Caps[c.Resource]
-	if c.Killed && c.Tied && c.Max.Amount > 0 && c.to.Request == c.Now.Request && c.Now.Request >= c.Max.Amount {
-		limit, ok, need = c.Max, true, max(need, c.Now.Request+1)
-	}
-	if !ok || limit != c.Max || need <= max(c.to.Request, c.Target) || c.to.Request < c.Target {
+	limit, capped := c.advice.Caps[c.Resource]
+	if !capped || limit != c.Max || c.advice.Estimates[c.Resource].Target <= max(c.to.Request, c.Target) || c.to.Request < c.Target {
 		return nil
 	}
-	return []workload.Skip{c.Skip(c.Resource, workload.Policy, "the %s request %s, though %s calls for more: %s is %s; raise it to go further",
-		c.Resource, c.outcome(workload.Requests), c.evidence(), limit.Name, c.Resource.Format(limit.Amount))}
+	return []workload.Skip{c.capSkip()}
+}
+
+func (c *cell) capSkip() workload.Skip {
+	return c.Skip(c.Resource, workload.Policy, "the %s request %s, though %s calls for more: %s is %s; raise it to go further",
+		c.Resource, c.outcome(workload.Requests), c.evidence(), c.Max.Name, c.Resource.Format(c.Max.Amount))
 }
 
 func (c *cell) explainRequest(obstacles []obstacle) []workload.Skip {
 	if c.to.Request == c.goal {
 		return nil
 	}
-	lead := fmt.Sprintf("the %s request %s, and %s", c.Resource, c.outcome(workload.Requests), c.purpose())
+	lead := fmt.Sprintf("the %s request %s, %s", c.Resource, c.outcome(workload.Requests), c.purpose())
 	reach := c.request.amount
 	if reach != c.to.Request && reach > 0 {
 		lead += fmt.Sprintf(" (a step to %s is not worth a restart)", c.Resource.Format(reach))
 	}
+	other := c.neediest()
+	outbid := c.Skip(c.Resource, workload.SharedSetting, "%s: the same setting sizes %s, and takes the largest need; give each a setting of its own", lead, other.ContainerRef)
 	var skips []workload.Skip
 	for _, o := range obstacles {
 		allowed := o.Range
@@ -100,11 +117,11 @@ func (c *cell) explainRequest(obstacles []obstacle) []workload.Skip {
 			skips = append(skips, c.Skip(c.Resource, o.Reason, "%s: %s", lead, o.why(c)))
 		}
 	}
-	if len(skips) > 0 {
-		return skips
+	// A floor that only repeats the other's need is not the cause.
+	if len(skips) == 0 || other != c && other.measured() && len(other.rest) == 0 && reach > c.goal && other.goal == reach {
+		return []workload.Skip{outbid}
 	}
-	return []workload.Skip{c.Skip(c.Resource, workload.SharedSetting, "%s: the same setting sizes %s, and takes the largest need; give each a setting of its own",
-		lead, c.neediest())}
+	return skips
 }
 
 // explainLimit reports a limit that can't rise as far as it should, unless the request's skip has said so.
@@ -177,10 +194,10 @@ func (c *cell) purpose() string {
 	return fmt.Sprintf("not %s as %s would have it", goal, c.evidence())
 }
 
-// neediest returns the other container that asks the most of the cell's settings.
-func (c *cell) neediest() workload.ContainerRef {
-	if d := c.request; len(d.cells) > 1 && d.neediest != c {
-		return d.neediest.ContainerRef
+// neediest returns the cell that asks the most of this one's settings.
+func (c *cell) neediest() *cell {
+	if c.request.neediest != c {
+		return c.request.neediest
 	}
-	return c.limit.neediest.ContainerRef
+	return c.limit.neediest
 }

@@ -77,7 +77,7 @@ func (p *pod) rangeBudgets(r workload.Resource) []budget {
 		if ratio := l.Ratio[r]; ratio > 0 {
 			allowed := func(planned bool) bool { return ratio.Allows(p.total(requests, planned), p.total(limits, planned)) }
 			b := budget{cells: p.cells[r], why: why("highest ratio of limit to request", ratio.String()), broken: func() bool { return !allowed(true) && allowed(false) }}
-			// Lower requests and higher limits break a ratio, and so can a larger share of a container with a high one.
+			// Both lower requests and higher limits break a ratio.
 			for _, cut := range []budget{{side: workload.Requests, falls: true}, {side: workload.Limits}} {
 				b.side, b.falls = cut.side, cut.falls
 				budgets = append(budgets, b)

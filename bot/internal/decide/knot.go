@@ -71,13 +71,24 @@ func (p *plan) addDials(setting int, fields []workload.Field) {
 		}
 	}
 	if len(requests.cells) > 0 && len(limits.cells) > 0 {
-		locked = locked || !slices.Equal(requests.cells, limits.cells)
-		for _, c := range requests.cells {
-			c.Tied = c.Tied || !locked && c.Now.Request == c.Now.Limit && c.Now.Limit > 0
-			locked = locked || !c.Tied
-		}
+		locked = locked || !slices.Equal(requests.cells, limits.cells) || slices.ContainsFunc(requests.cells, func(c *cell) bool { return !c.Tied })
 	}
 	requests.locked, limits.locked = locked, locked
+}
+
+// joinedRequests returns the requests whose setting also reaches the limit beside them.
+func joinedRequests(settings [][]workload.Field) map[workload.Field]bool {
+	joined := map[workload.Field]bool{}
+	for _, fields := range settings {
+		seen := map[workload.Field]bool{}
+		for _, field := range fields {
+			if field.Side = workload.Requests; seen[field] {
+				joined[field] = true
+			}
+			seen[field] = true
+		}
+	}
+	return joined
 }
 
 func (p *plan) cellOf(field workload.Field) *cell {

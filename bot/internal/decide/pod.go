@@ -38,6 +38,7 @@ func (p *plan) newPod(w *workload.Workload) *pod {
 			subject.Recommendation, advice = data[i], newAdvice(data[i])
 		}
 		for _, r := range workload.Resources {
+			subject.Joined = p.joined[workload.Field{ContainerRef: ref, Slot: workload.Slot{Side: workload.Requests, Resource: r}}]
 			settings := p.Config.For(ref, r)
 			rules := policy.Rules(container.Name, settings.Rules)
 			if w.Ignored() {
