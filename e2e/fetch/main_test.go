@@ -180,13 +180,13 @@ func (s *server) redirect(path, to string) {
 
 // publish makes the server a Helm repository with these versions of web.
 func (s *server) publish(t *testing.T, versions ...string) {
-	index := "apiVersion: v1\nentries:\n  web:\n"
+	index := []byte("apiVersion: v1\nentries:\n  web:\n")
 	for _, version := range versions {
 		data := packed(t, version)
 		s.put("/web-"+version+".tgz", data)
-		index += fmt.Sprintf("  - version: %[1]s\n    digest: %s\n    urls:\n    - web-%[1]s.tgz\n", version, digest(data))
+		index = fmt.Appendf(index, "  - version: %[1]s\n    digest: %s\n    urls:\n    - web-%[1]s.tgz\n", version, digest(data))
 	}
-	s.put("/index.yaml", []byte(index))
+	s.put("/index.yaml", index)
 }
 
 // list makes the index send version 1.0.0 to an address, with no digest.

@@ -87,11 +87,11 @@ func cut(data []byte) map[string][][]byte {
 		isItem := bytes.HasPrefix(text, []byte("- ")) || string(text) == "-"
 		switch {
 		case len(text) == 0 || text[0] == '#':
+		case line[0] == '\t' || count > maxListings:
+			return nil
 		case indent == 0:
 			inside = string(text) == "entries:"
 		case !inside:
-		case count > maxListings:
-			return nil
 		case pieces == nil || indent == chartIndent && !isItem:
 			var key map[string][]listing
 			if len(text) > 1024 || yaml.Unmarshal(text, &key) != nil || len(key) != 1 {

@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -55,6 +56,14 @@ func TestIndexLayouts(t *testing.T) {
 		}
 		if got, err := x.versions("none"); err != nil || got != nil {
 			t.Errorf("%s: an absent chart gave %v, %v", name, got, err)
+		}
+	}
+}
+
+func TestBrokenIndex(t *testing.T) {
+	for _, text := range []string{"", "entries:\n  web:\n\t- version: 1.0.0\n", "entries:\n  web:\n  - version: [\n"} {
+		if _, err := newIndex([]byte(text)).versions("web"); !errors.Is(err, errNotIndex) {
+			t.Errorf("%q: got %v", text, err)
 		}
 	}
 }
