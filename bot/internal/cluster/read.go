@@ -1,0 +1,151 @@
+// Package cluster is the bot's side of the Kubernetes API: one snapshot for each run, and the Lease through which
+// people ask for a run and get its result.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+const (
+	pageSize       = 500
+	requestTimeout = 30 * time.Second
+	parallelLists  = 4
+)
+
+// sized are the kinds that every snapshot holds.
+var sized = []schema.GroupKind{
+	{Group: "apps", Kind: "Deployment"}, {Group: "apps", Kind: "StatefulSet"}, {Group: "apps", Kind: "DaemonSet"},
+	{Group: "apps", Kind: "ReplicaSet"}, {Group: "batch", Kind: "CronJob"}, {Group: "batch", Kind: "Job"},
+	{Group: "argoproj.io", Kind: "Rollout"},
+	{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}, {Group: "keda.sh", Kind: "ScaledObject"},
+	{Kind: "LimitRange"}, {Kind: "ResourceQuota"}, {Kind: "Node"}, {Kind: "Namespace"},
+}
+
+// A Snapshot is what a cluster held at one time.
+type Snapshot struct {
+	// Objects has the workloads, autoscalers, LimitRanges, ResourceQuotas, Nodes and Namespaces, and then the extra kinds.
+	Objects []workload.Object
+	// Unread has each kind that the cluster would not list, with the namespace if only one was asked for. Whether such
+	// objects exist is unknown. A kind that the cluster doesn't serve is simply absent.
+	Unread []workload.Ref
+	// Version is the server's, such as v1.34.1.
+	Version string
+	// APIVersions has each served GROUP/VERSION and GROUP/VERSION/KIND, sorted, as Helm's capabilities list them.
+	APIVersions []string
+}
+
+// Read takes a snapshot of a namespace, or of all when it is empty. The extra kinds are read from every namespace,
+// in the version that the cluster prefers. Secrets are never read.
+func Read(ctx context.Context, config *rest.Config, namespace string, extra []schema.GroupKind) (Snapshot, error) {
+	config = rest.CopyConfig(config)
+	config.Timeout = cmp.Or(config.Timeout, requestTimeout)
+	snapshot, err := read(ctx, config, namespace, extra)
+	if err != nil {
+		return Snapshot{}, fmt.Errorf("read the cluster: %w", withRemedy(err))
+	}
+	return snapshot, nil
+}
+
+func read(ctx context.Context, config *rest.Config, namespace string, extra []schema.GroupKind) (Snapshot, error) {
+	if slices.Contains(extra, schema.GroupKind{Kind: "Secret"}) {
+		return Snapshot{}, errors.New("a snapshot holds no Secrets")
+	}
+	api, err := discover(ctx, config)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	kinds := slices.Concat(sized, slices.DeleteFunc(slices.Clone(extra), func(kind schema.GroupKind) bool { return slices.Contains(sized, kind) }))
+	objects, unread := make([][]workload.Object, len(kinds)), make([][]workload.Ref, len(kinds))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelLists)
+	for i, kind := range kinds {
+		resource, served := api.resources[kind]
+		ref := workload.Ref{Kind: kind.Kind}
+		if resource.namespaced && i < len(sized) {
+			ref.Namespace = namespace
+		}
+		if !served {
+			if api.failed[kind.Group] {
+				unread[i] = []workload.Ref{ref}
+			}
+			continue
+		}
+		group.Go(func() (err error) {
+			switch objects[i], err = list(ctx, client.Resource(resource.GroupVersionResource).Namespace(ref.Namespace)); {
+			case apierrors.IsForbidden(err):
+				unread[i] = []workload.Ref{ref}
+			case err != nil && !apierrors.IsNotFound(err):
+				return fmt.Errorf("list %s: %w", resource.GroupResource(), err)
+			}
+			return nil
+		})
+	}
+	err = group.Wait()
+	return Snapshot{Objects: slices.Concat(objects...), Unread: slices.Concat(unread...), Version: api.version, APIVersions: api.names}, err
+}
+
+func list(ctx context.Context, client dynamic.ResourceInterface) ([]workload.Object, error) {
+	var objects []workload.Object
+	for options := (metav1.ListOptions{Limit: pageSize}); ; {
+		page, err := client.List(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		for _, item := range page.Items {
+			if !derived(&item) {
+				objects = append(objects, trim(item.Object))
+			}
+		}
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			return objects, nil
+		}
+	}
+}
+
+// derived reports whether an object only repeats the template of the workload that made it.
+func derived(object *unstructured.Unstructured) bool {
+	owner := metav1.GetControllerOf(object)
+	return owner != nil && workload.HoldsPods(object.GetKind()) && workload.HoldsPods(owner.Kind)
+}
+
+// trim drops what is large and never read.
+func trim(object workload.Object) workload.Object {
+	delete(object.Map("metadata"), "managedFields")
+	delete(object.Map("metadata", "annotations"), "kubectl.kubernetes.io/last-applied-configuration")
+	for _, key := range []string{"conditions", "history", "images", "operationState"} {
+		delete(object.Map("status"), key)
+	}
+	return object
+}
+
+func withRemedy(err error) error {
+	var transport *url.Error
+	switch {
+	case apierrors.IsUnauthorized(err):
+		return fmt.Errorf("%w; log in again, or choose other credentials with --kubeconfig or --context", err)
+	case errors.As(err, &transport) && !errors.Is(err, context.Canceled):
+		return fmt.Errorf("the API server is unreachable: %w; check the network, --kubeconfig and --context", transport.Err)
+	default:
+		return err
+	}
+}
