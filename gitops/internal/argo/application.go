@@ -84,7 +84,7 @@ func cluster(name string) string {
 }
 
 // coversResources matches a JSON pointer or a jq path that leads to a container's resources or to a field above them.
-var coversResources = regexp.MustCompile(`\bresources\b|^[/.]spec([/.](jobTemplate|template|spec))*([/.](containers|initContainers)(/\d+|\[\d*\]\??)?)?$`)
+var coversResources = regexp.MustCompile(`[cC]ontainers.*\bresources\b|^[/.]spec([/.](jobTemplate|template|spec))*([/.](containers|initContainers)(/\d+|\[\d*\]\??)?)?$`)
 
 func (a application) notes() []string {
 	var notes []string

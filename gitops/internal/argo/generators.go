@@ -2,6 +2,7 @@ package argo
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -69,7 +70,7 @@ func (s set) matrix(pair []workload.Object) ([]workload.Object, error) {
 	}
 	var all []workload.Object
 	for _, first := range firsts {
-		generator, err := s.fillObject(pair[1], first)
+		generator, err := s.fillGenerator(pair[1], first)
 		if err != nil {
 			return nil, err
 		}
@@ -89,6 +90,28 @@ func (s set) matrix(pair []workload.Object) ([]workload.Object, error) {
 		}
 	}
 	return all, nil
+}
+
+// fillGenerator leaves for later those of a Git generator's values that need its own parameters.
+func (s set) fillGenerator(generator, params workload.Object) (workload.Object, error) {
+	values := generator.Map("git", "values")
+	if values == nil {
+		return s.fillObject(generator, params)
+	}
+	git := maps.Clone(generator.Map("git"))
+	delete(git, "values")
+	filled, err := s.fillObject(workload.Object{"git": map[string]any(git), "selector": generator["selector"]}, params)
+	if err != nil {
+		return nil, err
+	}
+	early := map[string]any{}
+	for key := range values {
+		if early[key], err = s.strict.fill(values.Text(key), params); err != nil {
+			early[key] = values[key]
+		}
+	}
+	filled.Map("git")["values"] = early
+	return filled, nil
 }
 
 // flat returns the scalars of the parameters under dotted names.

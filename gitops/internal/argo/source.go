@@ -29,8 +29,14 @@ type tools struct {
 	Plugin    *struct{}
 }
 
+// given reports whether any field of a struct is set. Argo CD drops options that hold only empty lists.
 func given[T any](options T) bool {
-	return !reflect.ValueOf(options).IsZero()
+	for _, field := range reflect.ValueOf(options).Fields() {
+		if sized := field.Kind() == reflect.Slice || field.Kind() == reflect.Map; sized && field.Len() > 0 || !sized && !field.IsZero() {
+			return true
+		}
+	}
+	return false
 }
 
 func (a application) source(p placed) ([]roots.Root, error) {

@@ -17,14 +17,19 @@ type templates struct {
 	// base is nil for the older style, which only replaces {{names}}.
 	base   *template.Template
 	parsed map[string]*template.Template
+	// strict fails on a missing parameter, whatever the options say.
+	strict *templates
 }
 
 func newTemplates(spec workload.Object) *templates {
 	t := &templates{budget: &budget{left: maxWork}, parsed: map[string]*template.Template{}}
+	t.strict = &templates{budget: t.budget, parsed: map[string]*template.Template{}}
 	if spec.Text("goTemplate") != "true" {
 		return t
 	}
-	t.base = template.New("template").Funcs(t.budget.charged(functions()))
+	all := t.budget.charged(functions())
+	t.base = template.New("template").Funcs(all)
+	t.strict.base = template.New("template").Funcs(all).Option("missingkey=error")
 	options, _ := spec["goTemplateOptions"].([]any)
 	for _, option := range options {
 		// Option panics on what it doesn't know.

@@ -14,7 +14,7 @@ type address struct {
 }
 
 var (
-	scheme = regexp.MustCompile(`^(?:git::)?(?:([a-z+]+):/+|(https?|ssh)//)?`)
+	scheme = regexp.MustCompile(`^(?:git::)?(?:([a-z+]+)://|(https?|ssh)(?::/|//))?`)
 	parts  = regexp.MustCompile(`^([^/:]*)(?::(\d+)(?:/|$))?[:/]*([^?#]*)`)
 	// Some forges answer SSH on a host of its own, and put a word in the path for one of the protocols.
 	hostPrefix = regexp.MustCompile(`^(?:www|ssh|altssh)\.`)
@@ -34,8 +34,8 @@ func parseAddress(url string) address {
 	whole := pathWords.Replace(path.Join(hostPrefix.ReplaceAllString(match[1], ""), match[3]))
 	var a address
 	a.host, a.path, _ = strings.Cut(strings.TrimSuffix(whole, ".git"), "/")
-	if strings.HasPrefix(protocol, "http") {
-		a.port, a.path = match[2], strings.TrimPrefix(a.path, "scm/")
+	if a.path = strings.TrimPrefix(a.path, "scm/"); strings.HasPrefix(protocol, "http") {
+		a.port = match[2]
 	}
 	return a
 }

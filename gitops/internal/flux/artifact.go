@@ -92,8 +92,8 @@ func layout(rules []copyRule) (alias string, all copies) {
 		c := copied{from: path.Clean(from), to: path.Join(".", to), pattern: "**", exclude: rule.Exclude}
 		if strings.ContainsAny(from, "*?[{") {
 			c.from, c.pattern = doublestar.SplitPattern(from)
-		} else if strings.HasSuffix(from, "/") || strings.HasSuffix(to, "/") {
-			c.to = path.Join(c.to, path.Base(from))
+		} else if path.Ext(from) == "" || strings.HasSuffix(to, "/") {
+			c.to = path.Join(c.to, path.Base(from)) // as cp -r does
 		}
 		if rule.Strategy != "" && rule.Strategy != "Overwrite" || all != nil && (source != alias || all.origin(c.to) != c.from) {
 			return "", nil

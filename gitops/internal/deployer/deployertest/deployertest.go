@@ -1,0 +1,150 @@
+// Package deployertest runs tables of Flux and Argo CD objects against a repository in memory.
+package deployertest
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"sigs.k8s.io/kustomize/kyaml/resid"
+	"sigs.k8s.io/yaml"
+
+	"github.com/snugbot/snug/gitops/internal/deployer"
+	"github.com/snugbot/snug/manifests/roots"
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+// Origin is the URL of the repository under test, whose branch is main.
+const Origin = "https://git.example.com/acme/fleet.git"
+
+// Fetched is the folder that every Fetch returns. It exists only if a case puts a file in it.
+const Fetched = "fetched"
+
+// Files maps paths to contents.
+type Files = map[string]string
+
+// A Case is one object and what it must expand to.
+type Case struct {
+	Name string
+	// Objects is YAML: the object to expand, and then those that it can find.
+	Objects string
+	// Live is YAML too.
+	Live        string
+	Files       Files
+	NoOrigin    bool
+	Destination string
+
+	Want    []roots.Root
+	Fetches []roots.Remote
+	// Error is the whole summary.
+	Error string
+}
+
+// Run runs each case as a subtest.
+func Run(t *testing.T, expand func(*deployer.Site, roots.Scope, workload.Object) ([]roots.Root, error), cases []Case) {
+	t.Helper()
+	for _, c := range cases {
+		t.Run(c.Name, func(t *testing.T) {
+			s := &scope{files: fstest.MapFS{}, objects: Parse(t, c.Objects)}
+			for name, content := range c.Files {
+				s.files[name] = &fstest.MapFile{Data: []byte(content)}
+			}
+			origin := Origin
+			if c.NoOrigin {
+				origin = ""
+			}
+			got, err := expand(deployer.NewSite(origin, "main", c.Destination, Parse(t, c.Live)), s, s.objects[0])
+			var summary string
+			if failure, ok := errors.AsType[*roots.Error](err); ok {
+				summary = failure.Summary
+			} else if err != nil {
+				t.Errorf("the error %v is no *roots.Error", err)
+			}
+			if summary != c.Error {
+				t.Errorf("error = %q (%v), want %q", summary, err, c.Error)
+			}
+			for what, diff := range map[string]string{
+				"roots":   cmp.Diff(c.Want, got, cmpopts.EquateEmpty(), cmpopts.EquateComparable(resid.Gvk{})),
+				"fetches": cmp.Diff(c.Fetches, s.fetches),
+				"objects": cmp.Diff(Parse(t, c.Objects), s.objects),
+			} {
+				if diff != "" {
+					t.Errorf("%s (-want +got):\n%s", what, diff)
+				}
+			}
+		})
+	}
+}
+
+// Parse reads YAML documents.
+func Parse(t testing.TB, text string) []workload.Object {
+	t.Helper()
+	var objects []workload.Object
+	for document := range strings.SplitSeq(text, "\n---\n") {
+		var object workload.Object
+		if err := yaml.Unmarshal([]byte(document), &object); err != nil {
+			t.Fatalf("%v in\n%s", err, document)
+		}
+		if object != nil {
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}
+
+// Document returns one YAML document, to be joined to others. Its name is NAMESPACE/NAME, which more of the metadata
+// may follow after a comma, and the rest is the inside of a flow mapping.
+func Document(apiVersion, kind, name, rest string) string {
+	namespace, name, _ := strings.Cut(name, "/")
+	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {namespace: %q, name: %s}, %s}\n---\n", apiVersion, kind, namespace, name, rest)
+}
+
+type scope struct {
+	files   fstest.MapFS
+	objects []workload.Object
+	fetches []roots.Remote
+}
+
+func (s *scope) Read(name string) ([]byte, error) {
+	return s.files.ReadFile(name)
+}
+
+func (s *scope) Exists(name string) bool {
+	_, err := s.files.Stat(name)
+	return err == nil
+}
+
+func (s *scope) List(dir string) (files, dirs []string, err error) {
+	entries, err := fs.ReadDir(s.files, dir)
+	for _, entry := range entries {
+		if name := path.Join(dir, entry.Name()); entry.IsDir() {
+			dirs = append(dirs, name)
+		} else {
+			files = append(files, name)
+		}
+	}
+	return files, dirs, err
+}
+
+func (s *scope) Find(group string, name workload.Ref) (workload.Object, bool) {
+	for _, object := range s.objects {
+		if object.Is(group, name.Kind) && object.Ref().Fits(name) {
+			return object, true
+		}
+	}
+	return nil, false
+}
+
+func (s *scope) Fetch(remote roots.Remote) (string, error) {
+	if !slices.Contains(s.fetches, remote) {
+		s.fetches = append(s.fetches, remote)
+	}
+	return Fetched, nil
+}
