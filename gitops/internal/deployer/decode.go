@@ -36,7 +36,8 @@ func Decode(part workload.Object, into any) error {
 	err := part.Decode(into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		kind, _, _ := strings.Cut(wrong.Value, " ")
-		return Errorf("its field %s can't be of type %s", strings.ToLower(wrong.Field), kind)
+		field := wrong.Field[strings.LastIndex(wrong.Field, ".")+1:] // the rest has the names of Go's structs
+		return Errorf("its field %s can't be of type %s", strings.ToLower(field), kind)
 	} else if err != nil {
 		return &roots.Error{Summary: "its spec can't be read", Cause: err}
 	}
