@@ -47,11 +47,14 @@ func (d day) measured(r resource) bool { return d.Peak[r] > 0 || d.Minutes[r] > 
 // observe notes a sample and returns its levels.
 func (c *calendar) observe(s Sample) (seen [resources]level) {
 	at := s.Time.Unix()
+	var d *day
 	for r, amount := range s.amounts() {
 		if amount < 0 || amount > workload.MaxAmount {
 			continue
 		}
-		d := c.day(int32(at / daySeconds))
+		if d == nil {
+			d = c.day(int32(at / daySeconds))
+		}
 		d.Hours[r] |= 1 << (at % daySeconds / hourSeconds)
 		d.Peak[r] = max(d.Peak[r], amount)
 		c.stretch(resource(r), at, at)
@@ -81,6 +84,8 @@ func (c *calendar) Killed(at time.Time, limit workload.Amount) {
 func (c *calendar) Last() time.Time {
 	return moment(max(c.last[cpu], c.last[memory]))
 }
+
+func (c *calendar) lastDay() int32 { return dayOf(max(c.last[cpu], c.last[memory]) / 60) }
 
 func moment(unix int64) time.Time {
 	if unix == 0 {

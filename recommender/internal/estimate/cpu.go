@@ -12,9 +12,6 @@ const (
 	dayBusyShare = 0.875
 	// whenThrottled multiplies the CPU of a minute that a limit held down, which hides how much was wanted.
 	whenThrottled = 1.25
-	// standsOut is how many times the usual CPU makes a weekly peak.
-	standsOut = 2
-	week      = 7
 )
 
 // cpuNeed covers most of the time. Too little CPU only slows a container, so a short spike is left out.
@@ -29,11 +26,11 @@ func (u *Usage) cpuNeed(n *need, p profile) {
 			n.least = n.demand
 		}
 	}
+	busy := func(d day) workload.Amount { return u.wanted(d.Busy) }
 	// Every profile sees the same weekly peaks, so that a leaner one never asks for more.
-	if peak := u.wanted(u.weeklyPeak()); peak > standsOut*u.wanted(u.earlier.percentile(profiles[sizing.Balanced].busyShare)) {
-		n.raise("weekly peak", peak, "it used this for three hours on the same day of the last two weeks")
-	}
-	u.growth(n, func(d day) workload.Amount { return u.wanted(d.Busy) })
+	usual := u.wanted(u.earlier.percentile(profiles[sizing.Balanced].busyShare))
+	n.raise("weekly peak", u.weeklyPeak(busy, usual), "it used this for three hours on the same day of the last two weeks")
+	u.growth(n, busy)
 }
 
 // wanted returns the CPU that a level stands for. It is exact for the highest.
@@ -54,15 +51,4 @@ func (c *calendar) mostWanted() workload.Amount {
 
 func (c *calendar) throttledShare() float64 {
 	return float64(c.total(func(d day) int { return int(d.Throttled) })) / float64(max(1, c.minutes(cpu)))
-}
-
-// weeklyPeak returns the highest Busy that one of the last days shared with the same day a week earlier.
-func (c *calendar) weeklyPeak() level {
-	var peak level
-	for _, d := range c.days[max(0, len(c.days)-week-1):] {
-		if index, found := c.find(d.Number - week); found {
-			peak = max(peak, min(d.Busy, c.days[index].Busy))
-		}
-	}
-	return peak
 }

@@ -29,12 +29,14 @@ func (u *Usage) memoryNeed(n *need, p profile) {
 			n.step("one-off peak", rest, "the most on any other day, as that peak is over a week old and has not come again")
 		}
 		recent := slices.Sorted(slices.Values(peaks[max(0, len(peaks)-week):]))
-		n.least = amount(aboveUsual * float64(recent[len(recent)/2]))
+		daily := func(d day) workload.Amount { return d.Peak[memory] }
+		usual := recent[len(recent)/2]
+		n.least = max(amount(aboveUsual*float64(usual)), u.weeklyPeak(daily, usual))
 		for _, peak := range recent {
 			n.swing += peak
 		}
 		n.swing = max(0, n.swing/workload.Amount(len(recent))-u.typical(memory))
-		u.growth(n, func(d day) workload.Amount { return d.Peak[memory] })
+		u.growth(n, daily)
 	}
 	if used, _ := u.killedAt(); used > 0 {
 		wanted := amount(afterKill * float64(used))

@@ -132,6 +132,13 @@ func TestAwkwardWorkloads(t *testing.T) {
 	}
 }
 
+func TestOnlyAPeakThatReturnsIsWorthARestart(t *testing.T) {
+	for period, want := range map[time.Duration]workload.Amount{oneDay: 525, 7 * oneDay: 500, never: 105} {
+		r := recommend(ran(15*oneDay, burst(time.Hour, time.Hour, period, flat(1, 500), flat(1, 100))))
+		check(t, period.String(), r.Estimates[workload.Memory].Lower, want*mi)
+	}
+}
+
 func TestOOMKills(t *testing.T) {
 	for _, test := range []struct {
 		name        string

@@ -87,11 +87,12 @@ type minute struct {
 }
 
 // Add takes the samples of all pods as they come. A repeat changes nothing. One that is several minutes older than the
-// newest can raise only its day's peak: see Timeline. Days that are a Window older than the newest are forgotten.
+// newest can raise only its day's peak: see Timeline. Days that are a Window older than the newest are forgotten, so
+// the caller must refuse a sample that is dated in the future.
 func (u *Usage) Add(s Sample) {
 	number := s.Time.Unix() / 60
 	u.closeBefore(number - openMinutes + 1)
-	if len(u.days) > 0 && dayOf(number) > u.days[len(u.days)-1].Number {
+	if dayOf(number) > u.lastDay() && max(s.CPU, s.Memory) >= 0 {
 		u.forget(dayOf(number) - windowDays)
 	}
 	seen := u.observe(s)
@@ -210,9 +211,7 @@ func (u *Usage) Merge(other *Usage) {
 	*u = *newer
 }
 
-// Trim forgets the days that are a Window older than the newest. Add does so by itself; Merge and a Timeline don't.
+// Trim forgets the days that are a Window older than the newest sample. Add does so; Merge and a Timeline don't.
 func (u *Usage) Trim() {
-	if len(u.days) > 0 {
-		u.forget(u.days[len(u.days)-1].Number - windowDays)
-	}
+	u.forget(u.lastDay() - windowDays)
 }

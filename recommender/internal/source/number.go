@@ -1,6 +1,7 @@
 package source
 
 import (
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -29,21 +30,22 @@ func parseNumber(field string) (float64, error) {
 // plainDecimal reads a few digits with at most one point, as strconv.ParseFloat does but in a third of the time.
 func plainDecimal(field string) (float64, bool) {
 	const exactDigits = 15
-	digits, scale, point := int64(0), int64(1), false
+	digits, point := int64(0), 0
 	for i := range len(field) {
-		switch c := field[i]; {
-		case c >= '0' && c <= '9':
-			digits = 10*digits + int64(c-'0')
-			if point {
-				scale *= 10
-			}
-		case c == '.' && !point && i > 0:
-			point = true
+		switch digit := field[i] - '0'; {
+		case digit <= 9:
+			digits = 10*digits + int64(digit)
+		case field[i] == '.' && point == 0 && i > 0:
+			point = i
 		default:
 			return 0, false
 		}
 	}
-	return float64(digits) / float64(scale), field != "" && len(field) <= exactDigits
+	value := float64(digits)
+	if point > 0 {
+		value /= math.Pow10(len(field) - point - 1)
+	}
+	return value, field != "" && len(field) <= exactDigits
 }
 
 var groupMarks = strings.NewReplacer(",", "", ".", "", " ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "")

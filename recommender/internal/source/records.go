@@ -20,6 +20,8 @@ type records struct {
 	quoted    *csv.Reader
 	separator byte
 	fields    []string
+	// plain holds whole lines without quotes that have left the input and are not yet read.
+	plain string
 	// line is the number of the line on which the last record began, and next that of the line after it.
 	line, next int
 }
@@ -62,24 +64,35 @@ func (r *records) skip(line []byte) {
 
 // read returns the fields of the next record, without the spaces around them. They last until the next call.
 func (r *records) read() ([]string, error) {
-	line, err := r.peek()
-	if err != nil {
-		return nil, err
-	}
-	if bytes.IndexByte(line, '"') >= 0 {
-		return r.readQuoted()
-	}
-	rest := string(line)
-	r.skip(line)
-	r.fields = r.fields[:0]
-	for {
-		end := strings.IndexByte(rest, r.separator)
-		if end < 0 {
-			r.fields = append(r.fields, strings.TrimSpace(rest))
-			return r.fields, nil
+	if r.plain == "" {
+		line, err := r.peek()
+		if err != nil {
+			return nil, err
 		}
-		r.fields, rest = append(r.fields, strings.TrimSpace(rest[:end])), rest[end+1:]
+		if bytes.IndexByte(line, '"') >= 0 {
+			return r.readQuoted()
+		}
+		ahead, _ := r.input.Peek(r.input.Buffered())
+		ahead, _, _ = bytes.Cut(ahead, []byte{'"'})
+		r.plain = string(ahead[:max(len(line), bytes.LastIndexByte(ahead, '\n')+1)])
+		_, _ = r.input.Discard(len(r.plain)) // buffered bytes can always be peeked at and discarded
 	}
+	r.line, r.next = r.next, r.next+1
+	rest, plain, _ := strings.Cut(r.plain, "\n")
+	fields := r.fields[:0]
+	for end := strings.IndexByte(rest, r.separator); end >= 0; end = strings.IndexByte(rest, r.separator) {
+		fields, rest = append(fields, trim(rest[:end])), rest[end+1:]
+	}
+	r.plain, r.fields = plain, append(fields, trim(rest))
+	return r.fields, nil
+}
+
+// trim spares most fields the call of strings.TrimSpace.
+func trim(field string) string {
+	if field != "" && int8(field[0]) > ' ' && int8(field[len(field)-1]) > ' ' {
+		return field
+	}
+	return strings.TrimSpace(field)
 }
 
 func (r *records) readQuoted() ([]string, error) {

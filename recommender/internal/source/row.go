@@ -1,6 +1,7 @@
 package source
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -30,14 +31,15 @@ func (h *header) parse(fields []string, into *row) (err error) {
 	if into.time, err = h.clock.parse(h.field(fields, timeColumn)); err != nil {
 		return err
 	}
-	for _, c := range [...]column{workloadColumn, containerColumn} {
-		if h.field(fields, c) == "" {
-			return fmt.Errorf("%s is empty", columnNames[c])
-		}
-	}
 	into.ref.Namespace, into.ref.Kind = h.field(fields, namespaceColumn), h.field(fields, kindColumn)
 	into.ref.Name, into.ref.Container = h.field(fields, workloadColumn), h.field(fields, containerColumn)
 	into.pod = h.field(fields, podColumn)
+	switch "" {
+	case into.ref.Name:
+		return errors.New("workload is empty")
+	case into.ref.Container:
+		return errors.New("container is empty")
+	}
 	for i, c := range [...]column{cpuColumn, memoryColumn} {
 		if into.amounts[i], err = parseAmount(c, h.field(fields, c)); err != nil {
 			return err
@@ -61,7 +63,7 @@ func absent(field string) bool {
 }
 
 func parseKilled(field string) (bool, error) {
-	if absent(field) {
+	if field == "" || absent(field) {
 		return false, nil
 	}
 	switch strings.ToLower(field) {

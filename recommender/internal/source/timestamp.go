@@ -38,13 +38,13 @@ func (c *clock) parse(field string) (time.Time, error) {
 		return t, fmt.Errorf("timestamp %.40q may have the day or the month first; write it as 2026-03-01T12:00:00Z", field)
 	case !ok:
 		return t, fmt.Errorf("timestamp %.40q is neither Unix seconds nor a time such as 2026-03-01T12:00:00Z", field)
-	case t.Before(earliest) || !t.Before(latest):
+	case t.Unix() <= 0 || t.Unix() >= latest:
 		return t, fmt.Errorf("timestamp %.40q is not between %d and %d", field, firstYear, lastYear)
 	}
 	return t, nil
 }
 
-var earliest, latest = time.Date(firstYear, 1, 1, 0, 0, 0, 0, time.UTC), time.Date(lastYear, 1, 1, 0, 0, 0, 0, time.UTC)
+var latest = time.Date(lastYear, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
 
 func (c *clock) recognise(field string) (time.Time, bool) {
 	if c.layout != "" {
@@ -68,6 +68,9 @@ func (c *clock) recognise(field string) (time.Time, bool) {
 func unix(seconds float64) time.Time {
 	for seconds >= 1e11 {
 		seconds /= 1000
+	}
+	if whole := int64(seconds); float64(whole) == seconds {
+		return time.Unix(whole, 0)
 	}
 	return time.UnixMilli(int64(math.Round(seconds * 1000)))
 }

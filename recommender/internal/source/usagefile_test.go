@@ -1,0 +1,206 @@
+package source
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+const columns = "timestamp,namespace,workload,pod,container,cpu_cores,memory_bytes\n"
+
+var start = time.Date(2025, 3, 3, 0, 0, 0, 0, time.UTC)
+
+func hour(n int) time.Time { return start.Add(time.Duration(n) * time.Hour) }
+
+// hourly returns rows for so many hours. Each has a quarter of a core and 100Mi, but the sixth 1.5 cores and 300Mi.
+func hourly(hours int, row func(at time.Time, cores string, bytes int) string) string {
+	var text strings.Builder
+	for n := range hours {
+		cores, bytes := "0.25", 100<<20
+		if n == 5 {
+			cores, bytes = "1.5", 300<<20
+		}
+		text.WriteString(row(hour(n), cores, bytes) + "\n")
+	}
+	return text.String()
+}
+
+func plain(at time.Time, cores string, bytes int) string {
+	return fmt.Sprintf("%d,shop,api,api-1,app,%s,%d", at.Unix(), cores, bytes)
+}
+
+func dated(layout string, zone *time.Location) string {
+	return columns + hourly(48, func(at time.Time, cores string, bytes int) string {
+		return fmt.Sprintf("%s,shop,api,api-1,app,%s,%d", at.In(zone).Format(layout), cores, bytes)
+	})
+}
+
+var clean = columns + hourly(48, plain)
+
+func usage(t *testing.T, text string, scope Scope) Result {
+	t.Helper()
+	result, err := UsageFile(t.Context(), "usage.csv", strings.NewReader(text), scope)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+func check[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func gzipped(text string) string {
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	_, _ = io.WriteString(writer, text)
+	_ = writer.Close()
+	return packed.String()
+}
+
+var (
+	spike = workload.Amounts{workload.CPU: 1500, workload.Memory: 300 * workload.Mi}
+	usual = workload.Amounts{workload.CPU: 250, workload.Memory: 100 * workload.Mi}
+)
+
+func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
+	want := usage(t, clean, Scope{})
+	check(t, "name", want.Recommendations[0].ContainerRef.String(), "shop/api/app")
+	check(t, "peak", want.Recommendations[0].History.Peak, spike)
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	half := strings.Index(clean, fmt.Sprint(hour(24).Unix()))
+	for name, text := range map[string]string{
+		"gzip":              gzipped(clean),
+		"CRLF and a BOM":    "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"UTF-16":            utf16,
+		"no last line end":  strings.TrimSpace(clean),
+		"tabs":              strings.ReplaceAll(clean, ",", "\t"),
+		"decimal commas":    strings.NewReplacer(",", ";", ".", ",").Replace(clean),
+		"spaces":            strings.ReplaceAll(clean, ",", " ,\u00a0"),
+		"some quotes":       strings.ReplaceAll(clean, "314572800", `"314,572,800"`),
+		"capitals":          strings.ToUpper(clean),
+		"a title":           "Usage, March\n\n" + clean,
+		"empty rows":        strings.ReplaceAll(clean, "\n", "\n\n,,,,,,\n"),
+		"two files joined":  clean[:half] + columns + clean[half:],
+		"RFC 3339":          dated(time.RFC3339, time.FixedZone("", 2*3600)),
+		"a spreadsheet day": dated("2.1.2006 15:04", time.UTC),
+		"milliseconds":      strings.ReplaceAll(clean, ",shop", "000,shop"),
+		"other columns": "Memory (bytes),note,cpuCores,container,pod,workload,namespace,timestamp\n" + hourly(48, func(at time.Time, cores string, bytes int) string {
+			return fmt.Sprintf("%e,\"two\nlines\",%s,app,api-1,api,shop,%d", float64(bytes), cores, at.Unix())
+		}),
+	} {
+		got := usage(t, text, Scope{})
+		check(t, name, got.Recommendations, want.Recommendations)
+		check(t, name+": warnings", got.Warnings, nil)
+	}
+}
+
+func TestFlawsAreCountedAndLowerNothing(t *testing.T) {
+	last := hour(47)
+	result := usage(t, clean+plain(last, "0", 0)+"\n"+plain(last, "NaN", -1)+"\n"+plain(hour(5), "", 1)+"\n"+plain(hour(3), "+Inf", 1), Scope{})
+	got := result.Recommendations[0]
+	check(t, "estimates", got.Estimates, usage(t, clean, Scope{}).Recommendations[0].Estimates)
+	check(t, "flaws", got.History.Flaws, sizing.Flaws{Invalid: 4, Duplicate: 2, Unordered: 2})
+	check(t, "warnings", result.Warnings, []string{
+		"usage.csv has flaws, which don't count as low usage (empty, negative or NaN values: 4; duplicate samples: 2; unordered samples: 2)"})
+
+	rows := strings.SplitAfter(hourly(48, plain), "\n")
+	gapped := usage(t, columns+strings.Join(slices.Delete(rows, 10, 40), ""), Scope{})
+	check(t, "doubt", gapped.Recommendations[0].Doubt, "the samples cover only 18 of 48 hours")
+	check(t, "gaps", gapped.Warnings, []string{"usage.csv has flaws, which don't count as low usage (hours of gaps: 30)"})
+}
+
+func TestWhichRowsCount(t *testing.T) {
+	tuned := func(tuning sizing.Tuning) Scope {
+		return Scope{Tuning: func(workload.ContainerRef) sizing.Tuning { return tuning }}
+	}
+	for name, test := range map[string]struct {
+		scope Scope
+		want  workload.Amounts
+	}{
+		"since holds its time":    {Scope{Window: Window{Since: hour(5), Until: hour(6)}}, spike},
+		"until doesn't":           {Scope{Window: Window{Since: hour(0), Until: hour(5)}}, usual},
+		"ignored":                 {tuned(sizing.Tuning{Ignore: []sizing.Span{{From: hour(5), To: hour(6)}}}), usual},
+		"ignored until just then": {tuned(sizing.Tuning{Ignore: []sizing.Span{{From: hour(1), To: hour(5)}}}), spike},
+		"reset after":             {tuned(sizing.Tuning{Reset: hour(6)}), usual},
+		"reset just then":         {tuned(sizing.Tuning{Reset: hour(5)}), spike},
+	} {
+		check(t, name, usage(t, clean, test.scope).Recommendations[0].History.Peak, test.want)
+	}
+	check(t, "a recent reset", usage(t, clean, tuned(sizing.Tuning{Reset: hour(40)})).Skips[0].Reason, workload.NotEnoughHistory)
+	check(t, "safe", usage(t, clean, tuned(sizing.Tuning{Profile: sizing.Safe})).Recommendations[0].Steps[0].Amount, 255)
+	check(t, "filter", usage(t, clean, Scope{Filter: workload.Filter{Namespace: "other"}}).Warnings, []string{"usage.csv has no row of that namespace or workload"})
+}
+
+func TestALongFileGivesItsLast28Days(t *testing.T) {
+	text := columns + hourly(30*24, plain)
+	for name, file := range map[string]io.Reader{"file": strings.NewReader(text), "pipe": iotest.HalfReader(strings.NewReader(gzipped(text)))} {
+		result, err := UsageFile(t.Context(), name, file, Scope{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		check(t, name, result.Recommendations[0].History.First, hour(48))
+	}
+}
+
+func TestKindsKillsAndPods(t *testing.T) {
+	result := usage(t, "kind,oom_killed,"+columns+hourly(48, func(at time.Time, cores string, bytes int) string {
+		rows := fmt.Sprintf("deploy,%t,%s\n", at.Equal(hour(6)), plain(at, cores, bytes))
+		return rows + fmt.Sprintf("Deployment,,%d,shop,api,api-%d,app,0,0", at.Unix(), 2+at.Day())
+	}), Scope{})
+	got := result.Recommendations[0]
+	check(t, "name", got.ContainerRef.String(), "shop/Deployment/api/app")
+	check(t, "pods and kills", []int{got.History.Pods, got.History.OOMKills}, []int{2, 1})
+	check(t, "lower bound", got.Estimates[workload.Memory].Lower, 360*workload.Mi)
+}
+
+func TestABadFileNamesTheLineAndTheCause(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                                  "line 1: found no header",
+		"timestamp,namespace,workload,pod":  "line 1: the header lacks container and cpu_cores and memory_bytes",
+		"pod," + columns:                    "line 1: the header has pod twice",
+		clean + "1,a,b,c,d,1":               "line 50: the row has 6 fields and the header 7",
+		clean + "1,a,,c,d,1,1":              "line 50: workload is empty",
+		clean + "1,a,b,c,d,250m,1":          `line 50: cpu_cores "250m" is not a plain number`,
+		clean + "1,a,b,c,d,1,1e30":          `line 50: memory_bytes "1e30" is beyond any machine`,
+		clean + "1,a,b,c,d,1,1.234":         `line 50: memory_bytes "1.234" could be thousands or a fraction`,
+		clean + "01/02/2025,a,b,c,d,1,1":    `line 50: timestamp "01/02/2025" may have the day or the month first`,
+		clean + "-5,a,b,c,d,1,1":            `line 50: timestamp "-5" is not between`,
+		clean + "1,a,b,\"c\n\",d,1,1\n1,\"": `line 52: extraneous or missing "`,
+		gzipped(clean)[:150]:                "cut short",
+	} {
+		if _, err := UsageFile(t.Context(), "usage.csv", strings.NewReader(text), Scope{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+}
+
+func FuzzUsageFile(f *testing.F) {
+	f.Add("kind;oom_killed;" + strings.ReplaceAll(columns, ",", ";") + "job;yes;2025-03-03 10:00;a;b;\"c\";d;0,5;1 000\n")
+	f.Add(columns + hourly(3, plain))
+	f.Fuzz(func(t *testing.T, text string) {
+		result, _ := UsageFile(t.Context(), "fuzz", strings.NewReader(text), Scope{Window: Window{Since: time.Unix(1, 0)}})
+		for _, r := range result.Recommendations {
+			for resource, e := range r.Estimates {
+				if e.Lower < 0 || e.Lower > e.Target || e.Target > e.Upper {
+					t.Fatalf("%s: %+v", resource, e)
+				}
+			}
+		}
+	})
+}
