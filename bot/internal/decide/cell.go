@@ -44,6 +44,14 @@ func (c *cell) oneOff() bool {
 	return c.container.Role == workload.Init || c.pod.Restart.Strategy == workload.NextRun
 }
 
+// need is the request that the cell asks of a shared setting. One without data asks nothing, though it has bounds.
+func (c *cell) need() workload.Amount {
+	if c.measured() {
+		return c.goal
+	}
+	return 0
+}
+
 // written reports whether the template states one side of the resource.
 func (c *cell) written(side workload.Side) bool {
 	_, ok := c.container.Size.Get(workload.Slot{Side: side, Resource: c.Resource})

@@ -101,10 +101,10 @@ func (c *cell) explainRequest(obstacles []obstacle) []workload.Skip {
 	}
 	lead := fmt.Sprintf("the %s request %s, %s", c.Resource, c.outcome(workload.Requests), c.purpose())
 	reach := c.request.amount
-	if reach != c.to.Request && reach > 0 {
-		lead += fmt.Sprintf(" (a step to %s is not worth a restart)", c.Resource.Format(reach))
+	if reach != c.to.Request {
+		lead += " (any step that is left is not worth a restart)"
 	}
-	other := c.neediest()
+	other := c.rival()
 	outbid := c.Skip(c.Resource, workload.SharedSetting, "%s: the same setting sizes %s, and takes the largest need; give each a setting of its own", lead, other.ContainerRef)
 	var skips []workload.Skip
 	for _, o := range obstacles {
@@ -164,14 +164,14 @@ func (o obstacle) why(c *cell) string {
 	if o.owner == c || slices.ContainsFunc(c.Bounds, func(own sizing.Bound) bool { return own.Why == o.Why }) {
 		return o.Why
 	}
-	return fmt.Sprintf("the same setting sizes %s, and there %s", o.owner.ContainerRef, o.Why)
+	return fmt.Sprintf("the same setting sizes %s, where %s", o.owner.ContainerRef, o.Why)
 }
 
 func (c *cell) outcome(side workload.Side) string {
 	switch to := c.to.Of(side); {
 	case to != c.Now.Of(side):
 		return "goes to " + c.Resource.Format(to)
-	case to == 0:
+	case to == 0 && !c.written(side):
 		return "stays absent"
 	default:
 		return "stays at " + c.Resource.Format(to)
@@ -194,10 +194,12 @@ func (c *cell) purpose() string {
 	return fmt.Sprintf("not %s as %s would have it", goal, c.evidence())
 }
 
-// neediest returns the cell that asks the most of this one's settings.
-func (c *cell) neediest() *cell {
-	if c.request.neediest != c {
-		return c.request.neediest
+// rival returns the other cell that asks the most of this one's settings, or the cell itself if it shares none.
+func (c *cell) rival() *cell {
+	for _, other := range []*cell{c.request.neediest, c.limit.neediest, c.limit.cells[0], c.limit.cells[len(c.limit.cells)-1]} {
+		if other != c {
+			return other
+		}
 	}
-	return c.limit.neediest
+	return c
 }

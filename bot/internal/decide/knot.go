@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/snugbot/snug/manifests/workload"
@@ -15,14 +16,15 @@ type dial struct {
 	setting int
 	side    workload.Side
 	cells   []*cell
+	// neediest is the cell with the highest goal.
+	neediest *cell
 	// locked says that the setting also reaches a field which is no cell of the dial, and must not get its amount.
 	locked bool
 
 	room sizing.Range
-	// amount is the need of the neediest cell, within the room. It counts only if the dial is turned.
-	neediest *cell
-	amount   workload.Amount
-	turned   bool
+	// amount is the largest need among the cells, within the room. It counts only if the dial is turned.
+	amount workload.Amount
+	turned bool
 	// written says that the setting changes.
 	written bool
 }
@@ -111,6 +113,7 @@ func gather(first *cell) *knot {
 			return
 		}
 		seen[d], *dials = true, append(*dials, d)
+		d.neediest = slices.MaxFunc(d.cells, func(a, b *cell) int { return cmp.Compare(a.need(), b.need()) })
 		for _, c := range d.cells {
 			if c.knot == nil {
 				c.knot, k.cells = k, append(k.cells, c)

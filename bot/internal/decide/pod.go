@@ -81,9 +81,9 @@ func (p *plan) restrain(c *cell) {
 	switch {
 	case c.measured():
 	case c.oneOff():
-		c.Floor(workload.Limits, c.Now.Limit, workload.OneOff, "it runs too briefly to be measured, so its limit doesn't fall; give it a setting of its own")
+		c.Floor(workload.Limits, c.Now.Limit, workload.OneOff, "runs are too brief to be measured, so the limit doesn't fall; give that container a setting of its own")
 	default:
-		c.Floor(workload.Requests, c.Now.Request, workload.SharedSetting, "it has no data, so it can't be lowered; measure it too, or give it a setting of its own")
+		c.Floor(workload.Requests, c.Now.Request, workload.SharedSetting, "there is no data, so nothing is lowered; measure that container too, or give it a setting of its own")
 	}
 	c.restrainByBudget()
 	p.cluster.restrain(c)

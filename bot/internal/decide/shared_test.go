@@ -46,6 +46,10 @@ func TestSharedSettings(t *testing.T) {
 			data: sizes{"api": "cpu=2"}, shared: list{"requests.cpu,limits.cpu api"}, want: sizes{"api": "cpu=2/2 memory=1Gi/2Gi"}},
 		{name: "which lowers no CPU limit", objects: list{app("api", "cpu=1/1 memory=1Gi/2Gi")},
 			data: sizes{"api": "cpu=100m"}, shared: list{"requests.cpu,limits.cpu api"}, skips: list{"api cpu guaranteed"}},
+		{name: "a ratio is kept to a limit that stays for the other",
+			objects: list{app("api", "cpu=1/2"), policy("controlledValues: RequestsAndLimits"), app("web", "cpu=1/2")},
+			data:    sizes{"api": "cpu=100m"}, shared: list{"limits.cpu api web"},
+			skips: list{"api cpu shared-setting"}, says: list{"shop/Deployment/web/app"}},
 		{name: "add no limit to the other", objects: list{app("api", "memory=1Gi/1Gi"), app("web", "memory=1Gi")},
 			data: sizes{"api": "memory=2Gi"}, shared: list{"limits.memory api web"}, skips: list{"api memory shared-setting"}},
 	})

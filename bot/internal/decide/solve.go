@@ -1,7 +1,6 @@
 package decide
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/snugbot/snug/manifests/workload"
@@ -20,7 +19,10 @@ func (k *knot) solve() {
 		for _, d := range k.limits {
 			d.turnLimits()
 		}
-		again = slices.ContainsFunc(k.cells, func(c *cell) bool { return c.Tied && c.request.of(c) < c.limit.of(c) })
+		again = false
+		for _, c := range k.cells {
+			again = c.keepRatio() || c.trails() && c.request.of(c) < c.limit.of(c) || again
+		}
 	}
 	for _, c := range k.cells {
 		c.to = sizing.Pair{Request: c.request.of(c), Limit: c.limit.of(c)}
@@ -47,6 +49,23 @@ func (k *knot) measure() {
 	}
 }
 
+// trails reports whether the request goes where its limit does: it is tied to it, or has to stay absent.
+func (c *cell) trails() bool {
+	return c.Tied || c.request.locked && c.limit.turned && !c.written(workload.Requests)
+}
+
+// keepRatio stops the fall of a request whose limit should fall in proportion, but is kept up for another cell. It
+// reports whether it did.
+func (c *cell) keepRatio() bool {
+	request, limit := c.request.of(c), c.limit.of(c)
+	least := c.RequestsUnder(sizing.Range{Min: limit, Max: sizing.Any.Max}).Min
+	if limit <= c.LimitFor(request) || least <= max(request, c.request.room.Min) {
+		return false
+	}
+	c.request.room.Min = least
+	return true
+}
+
 // of returns the amount that the dial gives a cell.
 func (d *dial) of(c *cell) workload.Amount {
 	if d.turned {
@@ -57,14 +76,10 @@ func (d *dial) of(c *cell) workload.Amount {
 
 func (d *dial) turnRequests(followLimits bool) {
 	d.meet(func(c *cell) workload.Amount {
-		var need workload.Amount
-		if c.measured() {
-			need = c.goal
+		if c.trails() && followLimits {
+			return max(c.need(), c.limit.of(c))
 		}
-		if c.Tied && followLimits {
-			need = max(need, c.limit.of(c))
-		}
-		return need
+		return c.need()
 	})
 	d.turned = slices.ContainsFunc(d.cells, func(c *cell) bool {
 		return c.worth(d.amount) || c.Tied && c.limit.turned && d.amount != c.Now.Request
@@ -78,8 +93,11 @@ func (d *dial) turnLimits() {
 }
 
 func (d *dial) meet(need func(*cell) workload.Amount) {
-	d.neediest = slices.MaxFunc(d.cells, func(a, b *cell) int { return cmp.Compare(need(a), need(b)) })
-	d.amount = d.room.Clamp(need(d.neediest))
+	var largest workload.Amount
+	for _, c := range d.cells {
+		largest = max(largest, need(c))
+	}
+	d.amount = d.room.Clamp(largest)
 }
 
 // writes reports whether the dial's setting has to change. An absent request stays absent if it would equal the limit.
