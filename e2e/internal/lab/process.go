@@ -41,6 +41,7 @@ func FreePorts(t testing.TB, n int) []int {
 type Process struct {
 	name   string
 	log    string
+	cmd    *exec.Cmd
 	stop   context.CancelFunc
 	exited chan struct{}
 }
@@ -64,7 +65,7 @@ func Start(t testing.TB, program string, args ...string) *Process {
 		stop()
 		t.Fatalf("start %s: %v", name, err)
 	}
-	p := &Process{name: name, log: log.Name(), stop: stop, exited: make(chan struct{})}
+	p := &Process{name: name, log: log.Name(), cmd: cmd, stop: stop, exited: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // a server that was told to stop may exit with any status
 		close(p.exited)
@@ -95,14 +96,43 @@ func (p *Process) Stop() {
 	<-p.exited
 }
 
-// Tail returns the last lines of the process's log.
-func (p *Process) Tail() string {
+// Kill ends the process with no warning, and waits for it.
+func (p *Process) Kill() {
+	_ = p.cmd.Process.Kill() // it fails only if the process has ended
+	<-p.exited
+}
+
+// Status waits for the process to end and returns its exit status.
+func (p *Process) Status() int {
+	<-p.exited
+	return p.cmd.ProcessState.ExitCode()
+}
+
+// Log returns all that the process has written.
+func (p *Process) Log() string {
 	text, err := os.ReadFile(p.log)
 	if err != nil {
 		return err.Error()
 	}
-	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
+	return string(text)
+}
+
+// Tail returns the last lines of the process's log.
+func (p *Process) Tail() string {
+	lines := strings.Split(strings.TrimSpace(p.Log()), "\n")
 	return strings.Join(lines[max(0, len(lines)-logLines):], "\n")
+}
+
+// Eventually repeats check until it passes. If that takes too long, the test fails with the last error.
+func Eventually(t testing.TB, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(startTimeout)
+	for err := check(); err != nil; err = check() {
+		if time.Now().After(deadline) {
+			t.Fatalf("after %s: %v", startTimeout, err)
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
 }
 
 // Answers returns a check for Await that passes when a GET of url gives 200.

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+)
+
+// A leader outlasts an API server that is away for leaseRenewal. One that is killed is replaced after leaseDuration.
+const (
+	leaseDuration = 20 * time.Second
+	leaseRenewal  = 15 * time.Second
+)
+
+// homeFlags say where snug's own objects are.
+type homeFlags struct {
+	clusterFlags
+	home string
+}
+
+func (f *homeFlags) register(cmd *cobra.Command) {
+	f.clusterFlags.register(cmd)
+	cmd.Flags().StringVar(&f.home, "home", "", "the `NAMESPACE` of snug's Leases and Secrets (default: the pod's or the context's)")
+}
+
+func (f *homeFlags) resolve() (config *rest.Config, home string, err error) {
+	if config, err = f.config(); err != nil {
+		return nil, "", err
+	}
+	own, _, err := f.loader().Namespace()
+	if err != nil {
+		return nil, "", fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	return config, cmp.Or(f.home, own), nil
+}
+
+// serviceFlags are those of every long-running command.
+type serviceFlags struct {
+	homeFlags
+	metricsListen       string
+	logFormat, logLevel choice
+}
+
+func (f *serviceFlags) register(cmd *cobra.Command) {
+	f.homeFlags.register(cmd)
+	cmd.Flags().StringVar(&f.metricsListen, "metrics-listen", ":8080", "serve /metrics, /healthz and /readyz on `ADDR`")
+	f.logFormat = choice{value: "text", words: []string{"text", "json"}}
+	f.logFormat.register(cmd, "log-format", "", "how to write the log")
+	f.logLevel = choice{value: "info", words: []string{"debug", "info", "warn", "error"}}
+	f.logLevel.register(cmd, "log-level", "", "the least that is worth logging")
+}
+
+// A service is what a long-running command runs on.
+type service struct {
+	cluster       *rest.Config
+	home          string
+	log           *slog.Logger
+	metricsListen string
+}
+
+// resolve also sends the logs of client-go and controller-runtime to the service's log.
+func (f *serviceFlags) resolve(cmd *cobra.Command) (service, error) {
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(f.logLevel.value)); err != nil {
+		return service{}, err
+	}
+	options := &slog.HandlerOptions{Level: level}
+	var handler slog.Handler = slog.NewTextHandler(cmd.ErrOrStderr(), options)
+	if f.logFormat.value == "json" {
+		handler = slog.NewJSONHandler(cmd.ErrOrStderr(), options)
+	}
+	klog.SetLoggerWithOptions(logr.FromSlogHandler(handler), klog.ContextualLogger(true))
+	runtimelog.SetLogger(logr.FromSlogHandler(handler))
+
+	cluster, home, err := f.homeFlags.resolve()
+	return service{cluster: cluster, home: home, log: slog.New(handler), metricsListen: f.metricsListen}, err
+}
+
+// newManager completes a part's options, which name its scheme and caches. With a LeaderElectionID the replicas
+// elect a leader through the Lease of that name in the home namespace, and the leader gives it up when it stops.
+// The metrics are those of controller-runtime's registry.
+func (s service) newManager(options manager.Options) (manager.Manager, error) {
+	ready := &healthz.Handler{Checks: map[string]healthz.Checker{"ping": healthz.Ping}}
+	options.Metrics.BindAddress = s.metricsListen
+	options.Metrics.ExtraHandlers = map[string]http.Handler{
+		"/healthz": http.StripPrefix("/healthz", &healthz.Handler{}),
+		"/readyz":  http.StripPrefix("/readyz", ready),
+	}
+	options.LeaderElection, options.LeaderElectionNamespace = options.LeaderElectionID != "", s.home
+	options.LeaderElectionReleaseOnCancel = true
+	options.LeaseDuration, options.RenewDeadline = new(leaseDuration), new(leaseRenewal)
+	inner, err := manager.New(s.cluster, options)
+	if err != nil {
+		return nil, fmt.Errorf("connect to the cluster: %w", err)
+	}
+	return probedManager{inner, ready}, nil
+}
+
+// A probedManager answers /readyz beside /metrics, where controller-runtime would want a second port.
+type probedManager struct {
+	manager.Manager
+	ready *healthz.Handler
+}
+
+// AddReadyzCheck must be called before Start.
+func (m probedManager) AddReadyzCheck(name string, check healthz.Checker) error {
+	m.ready.Checks[name] = check
+	return nil
+}
