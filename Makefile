@@ -7,7 +7,7 @@ export CGO_ENABLED ?= 0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 GOTESTSUM := go run gotest.tools/gotestsum@v1.13.0 --format pkgname
 
-.PHONY: build demo tools test lint bench
+.PHONY: build demo tools test lint bench crds
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/snug ./cmd/snug
@@ -27,3 +27,6 @@ lint: tools
 
 bench:
 	go test -run '^$$' -bench . -benchmem ./...
+
+crds:
+	.ci/crds
