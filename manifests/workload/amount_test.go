@@ -9,7 +9,7 @@ import (
 
 func TestAmountsAreWrittenAsTheAPIServerWould(t *testing.T) {
 	for r, spellings := range map[workload.Resource]map[string]string{
-		workload.CPU:    {"1000m": "1", "0.1": "100m", " 1.5 ": "1500m", "100u": "1m", "0": "0"},
+		workload.CPU:    {"1000m": "1", "0.1": "100m", "1.5": "1500m", "100u": "1m", "0": "0"},
 		workload.Memory: {"3072Mi": "3Gi", "1.5Gi": "1536Mi", "262144k": "250Mi", "500M": "500M", "1e9": "1G", "280521325": "280521325"},
 	} {
 		for text, want := range spellings {

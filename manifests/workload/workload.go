@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// IgnoreAnnotation, set to "true" on a workload, keeps snug from sizing it.
+// IgnoreAnnotation keeps snug from sizing a workload on which it is "true".
 const IgnoreAnnotation = "snugbot.io/ignore"
 
 // A Workload is an object that holds a pod template.

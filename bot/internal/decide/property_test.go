@@ -136,6 +136,19 @@ func check(t *testing.T, property func(*rapid.T)) {
 	rapid.Check(t, property)
 }
 
+// listed returns the containers that a result says it resizes.
+func listed(result decide.Result) map[workload.ContainerRef]bool {
+	changed := map[workload.ContainerRef]bool{}
+	for _, group := range result.Groups {
+		for _, change := range group.Changes {
+			for _, ref := range append(change.AlsoAffects, change.ContainerRef) {
+				changed[ref] = true
+			}
+		}
+	}
+	return changed
+}
+
 func TestEveryPlanIsSafe(t *testing.T) {
 	check(t, func(t *rapid.T) {
 		w := drawWorld(t, rapid.Bool().Draw(t, "budgets"))
@@ -146,14 +159,7 @@ func TestEveryPlanIsSafe(t *testing.T) {
 		for _, skip := range result.Skips {
 			told[skip.ContainerRef] = true
 		}
-		changed := map[workload.ContainerRef]bool{}
-		for _, group := range result.Groups {
-			for _, change := range group.Changes {
-				for _, ref := range append(change.AlsoAffects, change.ContainerRef) {
-					changed[ref] = true
-				}
-			}
-		}
+		changed := listed(result)
 		for _, data := range in.Recommendations {
 			if !told[data.ContainerRef] && !changed[data.ContainerRef] {
 				t.Errorf("%s is in no change and no skip", data.ContainerRef)

@@ -94,7 +94,7 @@ func (s scene) input(t failer) decide.Input {
 	for _, text := range s.shared {
 		words := strings.Fields(text)
 		var fields []workload.Field
-		for _, slot := range strings.Split(words[0], ",") {
+		for slot := range strings.SplitSeq(words[0], ",") {
 			side, r, _ := strings.Cut(slot, ".")
 			for _, container := range words[1:] {
 				field := workload.Field{ContainerRef: ref(container), Slot: workload.Slot{Side: workload.Side(side), Resource: workload.Resource(r)}}
