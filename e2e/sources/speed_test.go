@@ -16,7 +16,7 @@ import (
 	"github.com/snugbot/snug/manifests/workload"
 )
 
-var benchmarkDays = flag.Int("days", 7, "days of history in BenchmarkRead")
+var benchmarkDays = flag.Int("days", 3, "days of history in BenchmarkRead")
 
 // BenchmarkRead reads 1,000 containers in 10 namespaces, and then asks about each container apart.
 func BenchmarkRead(b *testing.B) {

@@ -126,7 +126,7 @@ func (u *Usage) check() error {
 	}
 	for _, each := range u.histograms() {
 		for _, weight := range each.weights {
-			if possible := weight >= 0 && weight <= math.MaxInt32; !possible {
+			if possible := weight >= 0 && weight <= mostWeight; !possible {
 				return errors.New("a weight is impossible")
 			}
 		}

@@ -2,7 +2,9 @@ package estimate
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"math"
 	"os"
 	"slices"
 	"testing"
@@ -75,7 +77,10 @@ func TestABadCheckpointIsRefusedWhole(t *testing.T) {
 }
 
 func FuzzCheckpoint(f *testing.F) {
-	f.Add(fixture(f))
+	data := fixture(f)
+	f.Add(data)
+	// The last weight is the highest there may be, and must stay one that restores.
+	f.Add(binary.LittleEndian.AppendUint32(slices.Clone(data[:len(data)-4]), math.Float32bits(mostWeight)))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		u := new(Usage)
 		if u.UnmarshalBinary(data) != nil {

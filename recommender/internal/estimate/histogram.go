@@ -17,6 +17,8 @@ const (
 	fractionBits = 4
 	// octave is the number of levels in which an amount doubles.
 	octave = 1 << fractionBits
+	// mostWeight is far more minutes than any history has.
+	mostWeight = 1 << 30
 )
 
 // levelOf returns the lowest level that holds the amount.
@@ -52,7 +54,7 @@ func (h *histogram) add(l level, weight float32) {
 	if index := int(l) - h.first; index < 0 || index >= len(h.weights) {
 		h.widen(int(l) / octave * octave)
 	}
-	h.weights[int(l)-h.first] += weight
+	h.weights[int(l)-h.first] = min(h.weights[int(l)-h.first]+weight, mostWeight)
 }
 
 func (h *histogram) widen(start int) {

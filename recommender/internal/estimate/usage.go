@@ -161,7 +161,7 @@ func (u *Usage) forget(before int32) {
 	u.drop(index)
 	for r := range resources {
 		u.counts[r].cut(levelOf(r, u.peak(r)))
-		if total := u.counts[r].total(); total > 0 {
+		if total := u.counts[r].total(); total > float64(u.minutes(r)) {
 			u.counts[r].scale(float32(float64(u.minutes(r)) / total))
 		}
 	}

@@ -3,7 +3,6 @@ package estimate
 import (
 	"flag"
 	"math/rand/v2"
-	"os"
 	"runtime"
 	"slices"
 	"testing"
@@ -18,7 +17,7 @@ import (
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1") // the flag exists, and the command line may still replace it
-	os.Exit(m.Run())
+	m.Run()
 }
 
 // noisy ranges from nothing to four cores, and from 200Mi to 1Gi.

@@ -83,8 +83,9 @@ func (r *records) read() ([]string, error) {
 	for end := strings.IndexByte(rest, r.separator); end >= 0; end = strings.IndexByte(rest, r.separator) {
 		fields, rest = append(fields, trim(rest[:end])), rest[end+1:]
 	}
-	r.plain, r.fields = plain, append(fields, trim(rest))
-	return r.fields, nil
+	fields = append(fields, trim(rest))
+	r.plain, r.fields = plain, fields
+	return fields, nil
 }
 
 // trim spares most fields the call of strings.TrimSpace.

@@ -91,10 +91,10 @@ func parseAmount(c column, field string) (workload.Amount, error) {
 		value *= float64(workload.Core)
 	}
 	switch {
-	case err != nil && !absent(field):
-		return 0, fmt.Errorf("%s %.40q is not a plain number", columnNames[c], field)
+	case err != nil && absent(field):
+		value = math.NaN()
 	case err != nil:
-		return estimate.Unknown, nil
+		return 0, fmt.Errorf("%s %.40q is not a plain number", columnNames[c], field)
 	case value > float64(workload.MaxAmount) && !math.IsInf(value, 1):
 		return 0, fmt.Errorf("%s %.40q is beyond any machine", columnNames[c], field)
 	}

@@ -80,7 +80,7 @@ var (
 
 func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 	want := usage(t, clean, Scope{})
-	check(t, "name", want.Recommendations[0].ContainerRef.String(), "shop/api/app")
+	check(t, "name", want.Recommendations[0].String(), "shop/api/app")
 	check(t, "peak", want.Recommendations[0].History.Peak, spike)
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	half := strings.Index(clean, fmt.Sprint(hour(24).Unix()))
@@ -164,7 +164,7 @@ func TestKindsKillsAndPods(t *testing.T) {
 		return rows + fmt.Sprintf("Deployment,,%d,shop,api,api-%d,app,0,0", at.Unix(), 2+at.Day())
 	}), Scope{})
 	got := result.Recommendations[0]
-	check(t, "name", got.ContainerRef.String(), "shop/Deployment/api/app")
+	check(t, "name", got.String(), "shop/Deployment/api/app")
 	check(t, "pods and kills", []int{got.History.Pods, got.History.OOMKills}, []int{2, 1})
 	check(t, "lower bound", got.Estimates[workload.Memory].Lower, 360*workload.Mi)
 }
