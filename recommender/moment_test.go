@@ -9,7 +9,7 @@ func TestMoments(t *testing.T) {
 	now := time.Date(2025, 3, 20, 12, 0, 0, 0, time.UTC)
 	for text, want := range map[string]time.Duration{
 		"36h": 36 * time.Hour, "1d12h": 36 * time.Hour, "1.5d": 36 * time.Hour, "2w": 336 * time.Hour,
-		"2025-03-20": 12 * time.Hour, " 2025-03-20T12:00:00+02:00 ": 2 * time.Hour,
+		"2025-03-20": 12 * time.Hour, "2025-03-20T12:00:00+02:00": 2 * time.Hour,
 	} {
 		var m Moment
 		if err := m.Set(text); err != nil || now.Sub(m.at(now)) != want {

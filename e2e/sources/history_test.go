@@ -68,7 +68,7 @@ func TestEveryWorkloadGetsItsOwnPods(t *testing.T) {
 	}
 	got := map[string]summary{}
 	for _, r := range reading.Recommendations {
-		got[r.ContainerRef.String()] = summary{r.History.Peak, r.History.Pods}
+		got[r.String()] = summary{r.History.Peak, r.History.Pods}
 		if r.Doubt != "" && r.Name != "stillborn" {
 			t.Errorf("%s is in doubt: %s", r.Name, r.Doubt)
 		}
