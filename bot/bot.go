@@ -4,21 +4,14 @@ package bot
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
-	"os"
 
-	"github.com/snugbot/snug/bot/internal/config"
+	"k8s.io/client-go/rest"
+
 	"github.com/snugbot/snug/gitops"
 	"github.com/snugbot/snug/recommender"
-	"github.com/snugbot/snug/recommender/sizing"
 )
-
-// configName is the configuration's name at the top of a repository.
-const configName = ".snug.yaml"
 
 // Options say what a run reads.
 type Options struct {
@@ -30,6 +23,20 @@ type Options struct {
 	Files fs.FS
 	// Roots are what the measured cluster deploys. Default: those in the configuration, or else discovered.
 	Roots []string
+	// Values are the values files of a root that is a chart, and Release is the name of its release.
+	Values  []string
+	Release string
+	// Cluster is the measured cluster's name, which chooses among those in the configuration.
+	Cluster string
+	// Hub is the cluster whose Argo CD or Flux deploys the measured one, if that is another. Destination is the
+	// measured cluster's name there.
+	Hub         *rest.Config
+	Destination string
+	// Charts has a folder or archive to use in place of a remote chart, by the chart's name. With Offline only these
+	// and the cache are used. RegistryConfig names a file of credentials for the hosts of charts.
+	Charts         map[string]string
+	Offline        bool
+	RegistryConfig string
 	// ConfigFile replaces the repository's .snug.yaml.
 	ConfigFile string
 	// Log gets progress and warnings. Default: none are shown.
@@ -44,77 +51,4 @@ func (o Options) warn(warnings []string) {
 	for _, warning := range warnings {
 		o.log().Warn(warning)
 	}
-}
-
-// config reads the configuration of a repository. One without the file has the defaults.
-func (o Options) config(files fs.FS) (config.Config, error) {
-	if o.ConfigFile != "" {
-		data, err := os.ReadFile(o.ConfigFile)
-		if err != nil {
-			return config.Config{}, fmt.Errorf("read the configuration: %w", err)
-		}
-		return config.Parse(o.ConfigFile, data)
-	}
-	data, err := fs.ReadFile(files, configName)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return config.Config{}, fmt.Errorf("read the configuration: %w", err)
-	}
-	return config.Parse(configName, data)
-}
-
-// read returns the source's recommendations, and the VPAs of the source and the cluster.
-func (o Options) read(ctx context.Context) (recommender.Reading, []*sizing.VPA, error) {
-	o.log().Info("Reading recommendations")
-	reading, err := recommender.Read(ctx, o.Source)
-	if err != nil {
-		return recommender.Reading{}, nil, err
-	}
-	o.warn(reading.Warnings)
-	all := reading.VPAs
-	if o.Source.Cluster != nil && (o.Source.VPAFile != "" || o.Source.UsageFile != "" || o.Source.Prometheus.Named()) {
-		live, err := recommender.ListVPAs(ctx, o.Source.Cluster, o.Source.Filter)
-		if err != nil {
-			return recommender.Reading{}, nil, err
-		}
-		all = append(all, live...)
-	}
-	vpas := make([]*sizing.VPA, len(all))
-	for i := range all {
-		vpas[i] = &all[i]
-	}
-	return reading, vpas, nil
-}
-
-// A snapshot is a repository's files, open for reading.
-type snapshot struct {
-	files fs.FS
-	// checkout is nil unless the files are a person's work tree.
-	checkout *gitops.Checkout
-	close    func() error
-}
-
-func (o Options) snapshot(ctx context.Context) (snapshot, error) {
-	switch {
-	case o.Files != nil:
-		return snapshot{files: o.Files, close: func() error { return nil }}, nil
-	case gitops.IsURL(o.Repo.Repo):
-		o.Repo.FilesOnly = true
-		repo, err := o.open(ctx)
-		if err != nil {
-			return snapshot{}, err
-		}
-		return snapshot{files: repo.Base().FS, close: repo.Close}, nil
-	default:
-		checkout, err := gitops.OpenCheckout(cmp.Or(o.Repo.Repo, "."))
-		if err != nil {
-			return snapshot{}, err
-		}
-		return snapshot{files: checkout.FS(), checkout: checkout, close: checkout.Close}, nil
-	}
-}
-
-func (o Options) open(ctx context.Context) (*gitops.Repository, error) {
-	o.log().Info("Fetching the repository")
-	o.Repo.Log = o.log()
-	return gitops.Open(ctx, o.Repo)
 }

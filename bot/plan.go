@@ -38,10 +38,11 @@ func Plan(ctx context.Context, o Options, write bool) (Edits, error) {
 	if write && repo.checkout == nil {
 		return Edits{}, errors.New("only a local checkout can be written to")
 	}
-	r, err := start(ctx, o, repo.files)
+	r, err := start(ctx, o, repo)
 	if err != nil {
 		return Edits{}, err
 	}
+	defer r.close()
 	r.log().Info("Proving the edits")
 	proposals, files, err := r.prove(ctx, r.groups)
 	if err != nil {

@@ -52,10 +52,11 @@ func Propose(ctx context.Context, o Options, dryRun bool) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	r, err := start(ctx, o, repo.Base().FS)
+	r, err := start(ctx, o, baseOf(repo))
 	if err != nil {
 		return Result{}, err
 	}
+	defer r.close()
 	var result Result
 	for i := range r.groups {
 		// Each is proved alone, so that they can be merged in any order.

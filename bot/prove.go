@@ -49,7 +49,9 @@ func (r *run) proposal(group decide.Group, outcome manifests.Outcome) pulls.Prop
 		p.Skips = append(p.Skips, r.skipsOf(ref)...)
 	}
 	for _, change := range group.Changes {
-		p.Changes = append(p.Changes, pulls.Change{Change: change, Files: outcome.Files[change.ContainerRef]})
+		effect := outcome.Effects[change.ContainerRef]
+		notes := append(effect.Notes, gitops.Unapplied(r.tree.Workload(change.Ref).Annotations)...)
+		p.Changes = append(p.Changes, pulls.Change{Change: change, Files: effect.Files, Partial: effect.Partial, Notes: notes})
 	}
 	return p
 }

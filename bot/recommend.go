@@ -25,15 +25,11 @@ func Recommend(ctx context.Context, o Options) (Report, error) {
 		return Report{}, err
 	}
 	defer repo.close()
-	cfg, err := o.config(repo.files)
+	in, err := o.read(ctx, repo)
 	if err != nil {
 		return Report{}, err
 	}
-	reading, vpas, err := o.read(ctx)
-	if err != nil {
-		return Report{}, err
-	}
-	report := decide.Advise(reading.Recommendations, vpas, cfg)
+	report := decide.Advise(in.reading.Recommendations, in.vpas, in.config)
 	o.warn(report.Warnings)
-	return Report{Advice: report.Advice, Skips: workload.SortSkips(slices.Concat(reading.Skips, report.Skips))}, nil
+	return Report{Advice: report.Advice, Skips: workload.SortSkips(slices.Concat(in.reading.Skips, report.Skips))}, nil
 }

@@ -2,10 +2,8 @@ package bot
 
 import (
 	"context"
-	"io/fs"
 	"slices"
 
-	"github.com/snugbot/snug/bot/internal/config"
 	"github.com/snugbot/snug/bot/internal/decide"
 	"github.com/snugbot/snug/manifests"
 	"github.com/snugbot/snug/manifests/workload"
@@ -15,7 +13,7 @@ import (
 // A run is what one pass over a repository has found and decided. Nothing in it is proved yet.
 type run struct {
 	Options
-	config   config.Config
+	inputs
 	tree     *manifests.Tree
 	settings []manifests.Setting
 	groups   []decide.Group
@@ -23,53 +21,42 @@ type run struct {
 	skips, unproved []workload.Skip
 }
 
-// start reads, renders, locates and decides.
-func start(ctx context.Context, o Options, files fs.FS) (*run, error) {
+// start reads, renders, locates and decides. The run has to be closed.
+func start(ctx context.Context, o Options, repo snapshot) (*run, error) {
 	r := &run{Options: o}
 	var err error
-	if r.config, err = o.config(files); err != nil {
+	if r.inputs, err = o.read(ctx, repo); err != nil {
 		return nil, err
 	}
-	reading, vpas, err := o.read(ctx)
-	if err != nil {
+	if r.tree, err = o.load(ctx, repo, r.inputs); err != nil {
 		return nil, err
 	}
-	r.skips = reading.Skips
-	if err := r.load(ctx, files, reading.Recommendations); err != nil {
+	if err := r.decide(ctx); err != nil {
+		r.close()
 		return nil, err
 	}
-	in := decide.Input{Workloads: r.tree.Workloads(), Objects: r.tree.Objects(), VPAs: vpas, Config: r.config}
-	in.Recommendations = r.match(reading.Recommendations)
+	return r, nil
+}
+
+func (r *run) close() { r.tree.Close() }
+
+func (r *run) decide(ctx context.Context) error {
+	r.skips = r.reading.Skips
+	in := decide.Input{Workloads: r.tree.Workloads(), Objects: r.tree.Objects(), VPAs: r.vpas, Config: r.config, Live: r.live.Objects, Unread: r.live.Unread}
+	in.Recommendations = r.match(r.reading.Recommendations)
 
 	r.log().Info("Finding the settings")
-	if r.settings, in.Unsettable, err = r.tree.Locate(ctx, r.fields(in.Recommendations)); err != nil {
-		return nil, err
+	located, err := r.tree.Locate(ctx, r.fields(in.Recommendations))
+	if err != nil {
+		return err
 	}
+	r.settings, in.Unsettable, in.Derived = located.Settings, located.Skips, located.Derived
 	for _, setting := range r.settings {
 		in.Settings = append(in.Settings, setting.Fields())
 	}
 	result := decide.Decide(in)
 	r.warn(result.Warnings)
 	r.groups, r.skips = result.Groups, workload.SortSkips(append(r.skips, result.Skips...))
-	return r, nil
-}
-
-func (r *run) load(ctx context.Context, files fs.FS, recommendations []sizing.Recommendation) error {
-	options := manifests.Options{Roots: r.Roots, Exclude: r.config.Exclude, Undeployed: r.config.Undeployed}
-	if len(options.Roots) == 0 {
-		options.Roots = r.config.Roots
-	}
-	for _, recommendation := range recommendations {
-		options.Measured = append(options.Measured, recommendation.Ref)
-	}
-	r.log().Info("Rendering the repository")
-	var err error
-	if r.tree, err = manifests.Load(ctx, files, options); err != nil {
-		return err
-	}
-	for _, failure := range r.tree.Failures() {
-		r.log().Warn(failure.Error())
-	}
 	return nil
 }
 

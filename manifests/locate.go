@@ -3,17 +3,18 @@ package manifests
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
+	"github.com/snugbot/snug/manifests/internal/cascade"
 	"github.com/snugbot/snug/manifests/internal/locate"
-	"github.com/snugbot/snug/manifests/internal/render"
 	"github.com/snugbot/snug/manifests/workload"
 )
 
-// A Setting is a place that decides amounts: a value in a file that only its root reads, or an override that can be
-// added to one.
+// A Setting is a place that decides amounts: a value in a file that only the measured cluster reads, or an override
+// that can be added to one.
 type Setting struct {
-	root    *render.Baseline
+	cascade *cascade.Baseline
 	setting locate.Setting
 }
 
@@ -22,39 +23,49 @@ func (s Setting) Fields() []workload.Field {
 	return s.setting.Fields
 }
 
-// Locate finds the settings of fields, which must belong to containers of workloads that Find returns. Each field is
-// reached by one setting or has a skip.
-func (t *Tree) Locate(ctx context.Context, fields []workload.Field) ([]Setting, map[workload.Field]workload.Skip, error) {
-	byRoot := map[*render.Baseline][]workload.Field{}
+// Located has a setting or a skip for each field.
+type Located struct {
+	Settings []Setting
+	Skips    map[workload.Field]workload.Skip
+	// Derived names, for a container, a heap that its chart or operator sizes from the memory limit.
+	Derived map[workload.ContainerRef]string
+}
+
+// Locate finds the settings of fields, which must belong to containers of workloads that Find returns.
+func (t *Tree) Locate(ctx context.Context, fields []workload.Field) (Located, error) {
+	all := Located{Skips: map[workload.Field]workload.Skip{}, Derived: map[workload.ContainerRef]string{}}
+	byCascade := map[*cascade.Baseline][]workload.Field{}
 	for _, field := range fields {
-		root := t.rootOf[field.Ref]
-		if root == nil {
-			return nil, nil, fmt.Errorf("locate %s: it is not a measured workload", field.Ref)
+		b, ok := t.block(field.ContainerRef)
+		if !ok {
+			return Located{}, fmt.Errorf("locate %s: it is not a container of a measured workload", field.ContainerRef)
 		}
-		byRoot[root] = append(byRoot[root], field)
+		if b.Operator != nil && b.Operator.Heap {
+			all.Derived[field.ContainerRef] = "the heap of a " + b.Operator.Kind
+		}
+		c := t.homes[field.Ref].cascade
+		byCascade[c] = append(byCascade[c], field)
 	}
-	var settings []Setting
-	skips := map[workload.Field]workload.Skip{}
-	for _, root := range t.roots {
-		if len(byRoot[root]) == 0 {
+	for _, c := range t.cascades {
+		if len(byCascade[c]) == 0 {
 			continue
 		}
 		var namespaces []string
-		for _, field := range byRoot[root] {
+		for _, field := range byCascade[c] {
 			namespaces = append(namespaces, field.Namespace)
 		}
 		slices.Sort(namespaces)
-		locator := locate.Locator{Baseline: root, Graph: t.graph, Sharing: t.graph.Sharing(root.Path, slices.Compact(namespaces)), Excluded: t.excluded}
-		found, skipped, err := locator.Locate(ctx, byRoot[root])
+		graph := t.finder.Graph
+		locator := locate.Locator{Baseline: c, Graph: graph, Sharing: graph.Sharing(c.Name, slices.Compact(namespaces)), Excluded: t.excluded}
+		found, err := locator.Locate(ctx, byCascade[c])
 		if err != nil {
-			return nil, nil, err
+			return Located{}, err
 		}
-		for _, setting := range found {
-			settings = append(settings, Setting{root, setting})
+		for _, setting := range found.Settings {
+			all.Settings = append(all.Settings, Setting{c, setting})
 		}
-		for field, skip := range skipped {
-			skips[field] = skip
-		}
+		maps.Copy(all.Skips, found.Skips)
+		maps.Copy(all.Derived, found.Derived)
 	}
-	return settings, skips, nil
+	return all, nil
 }

@@ -6,15 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/snugbot/snug/manifests/internal/render"
+	"github.com/snugbot/snug/manifests/internal/block"
+	"github.com/snugbot/snug/manifests/internal/cascade"
 	"github.com/snugbot/snug/manifests/workload"
 )
-
-// A Miss is why a measured workload was not found in the repository.
-type Miss struct {
-	Reason  workload.Reason
-	Message string
-}
 
 // Find returns the workload that one of Options.Measured stands for, or nil and the cause. For a Rollout that takes its
 // template from a Deployment, that is the Deployment.
@@ -22,19 +17,46 @@ func (t *Tree) Find(measured workload.Ref) (*workload.Workload, Miss) {
 	return t.found[measured], t.missing[measured]
 }
 
-// A candidate is a workload as one root renders it.
+// A candidate is a workload as one cascade renders it.
 type candidate struct {
 	*workload.Workload
-	root *render.Baseline
+	home
+}
+
+// candidates returns the workloads of a cascade, under the namespaces that their items have by now.
+func candidates(c *cascade.Baseline) []candidate {
+	var (
+		objects   []workload.Object
+		templates []*cascade.Item
+		operated  []candidate
+	)
+	for _, item := range c.Items {
+		if item.Role != cascade.Deployed {
+			continue
+		}
+		object := item.Live()
+		if objects = append(objects, object); object.PodPath() != nil && len(item.Blocks) > 0 {
+			templates = append(templates, item)
+		}
+		for _, w := range block.Workloads(object, item.Blocks) {
+			operated = append(operated, candidate{w, home{c, item}})
+		}
+	}
+	var all []candidate
+	// Parse keeps the order, and leaves out only what has no container.
+	for i, w := range workload.Parse(objects) {
+		all = append(all, candidate{w, home{c, templates[i]}})
+	}
+	return append(all, operated...)
 }
 
 // match pairs measured with rendered workloads, and gives the rendered ones their live namespaces.
 func (t *Tree) match() {
 	byName := map[string][]candidate{}
-	for _, root := range t.roots {
-		for _, w := range workload.Parse(root.Objects) {
-			for _, name := range slices.Compact([]string{w.Name, w.Runner.Name}) {
-				byName[name] = append(byName[name], candidate{w, root})
+	for _, c := range t.cascades {
+		for _, found := range candidates(c) {
+			for _, name := range slices.Compact([]string{found.Name, found.Runner.Name}) {
+				byName[name] = append(byName[name], found)
 			}
 		}
 	}
@@ -52,27 +74,28 @@ func (t *Tree) match() {
 	}
 
 	live := map[workload.Ref]workload.Ref{}
-	namespaces := map[*render.Baseline]map[workload.Ref]string{}
-	t.rootOf = map[workload.Ref]*render.Baseline{}
+	placed := map[*cascade.Baseline]map[*cascade.Item]string{}
 	for c, claimants := range claims {
 		namespace, ok := t.namespaceOf(c, claimants)
 		if !ok {
 			continue
 		}
-		if namespaces[c.root] == nil {
-			namespaces[c.root] = map[workload.Ref]string{}
+		if placed[c.cascade] == nil {
+			placed[c.cascade] = map[*cascade.Item]string{}
 		}
-		namespaces[c.root][c.Ref] = namespace
-		name := workload.Ref{Namespace: namespace, Kind: c.Kind, Name: c.Name}
-		t.rootOf[name] = c.root
+		placed[c.cascade][c.item] = namespace
 		for _, measured := range claimants {
-			live[measured] = name
+			live[measured] = workload.Ref{Namespace: namespace, Kind: c.Kind, Name: c.Name}
 		}
 	}
-	for _, root := range t.roots {
-		rename(root, namespaces[root])
+	for c, namespaces := range placed {
+		place(c, namespaces)
 	}
-	t.collect(live, func(root *render.Baseline) bool { return namespaces[root] != nil })
+	t.collect(placed)
+	t.found = map[workload.Ref]*workload.Workload{}
+	for measured, name := range live {
+		t.found[measured] = t.byRef[name]
+	}
 }
 
 // fits returns the candidates that a measured name could mean. One that states the namespace beats one that doesn't.
@@ -98,79 +121,78 @@ func (t *Tree) namespaceOf(c candidate, claimants []workload.Ref) (string, bool)
 	}
 	for _, measured := range claimants {
 		t.missing[measured] = Miss{workload.Ambiguous, fmt.Sprintf("%s renders it with no namespace, and it has data in %s; choose one with --namespace",
-			c.root.Path, strings.Join(namespaces, " and "))}
+			c.cascade.Name, strings.Join(namespaces, " and "))}
 	}
 	return "", false
 }
 
-// rename gives the objects of a root their live namespaces. If its measured workloads agree on one, all objects that
+// place gives the items of a cascade their live namespaces. If its measured workloads agree on one, all items that
 // state none get it.
-func rename(root *render.Baseline, namespaces map[workload.Ref]string) {
+func place(c *cascade.Baseline, namespaces map[*cascade.Item]string) {
 	var filled []string
-	for name, namespace := range namespaces {
-		if name.Namespace == "" && !slices.Contains(filled, namespace) {
+	for item, namespace := range namespaces {
+		if item.Namespace == "" && !slices.Contains(filled, namespace) {
 			filled = append(filled, namespace)
 		}
 	}
-	for i, name := range root.Names {
-		if namespace, ok := namespaces[name]; ok {
-			root.Names[i].Namespace = namespace
-		} else if name.Namespace == "" && len(filled) == 1 {
-			root.Names[i].Namespace = filled[0]
+	for _, item := range c.Items {
+		if namespace, ok := namespaces[item]; ok {
+			item.Namespace = namespace
+		} else if item.Namespace == "" && len(filled) == 1 {
+			item.Namespace = filled[0]
 		}
 	}
 }
 
-// collect gathers the measured cluster's objects. A root that was only discovered, and whose workloads have no data,
+// collect gathers the measured cluster's objects. A cascade that was only discovered, and whose workloads have no data,
 // belongs to another cluster.
-func (t *Tree) collect(live map[workload.Ref]workload.Ref, measured func(*render.Baseline) bool) {
-	var others []workload.Object
-	for _, root := range t.roots {
-		if measured(root) {
-			t.objects = append(t.objects, root.Live()...)
-		} else if len(t.options.Roots) > 0 || len(workload.Parse(root.Objects)) == 0 {
-			others = append(others, root.Objects...)
+func (t *Tree) collect(placed map[*cascade.Baseline]map[*cascade.Item]string) {
+	var (
+		others   []workload.Object
+		operated []*workload.Workload
+	)
+	t.homes = map[workload.Ref]home{}
+	for _, c := range t.cascades {
+		rendered := candidates(c)
+		if placed[c] == nil && len(rendered) > 0 && t.discovering() {
+			continue
+		}
+		objects := &t.objects
+		if placed[c] == nil {
+			objects = &others
+		}
+		for _, item := range c.Items {
+			if item.Role == cascade.Deployed || item.Role == cascade.Carrier {
+				*objects = append(*objects, item.Live())
+			}
+		}
+		for _, found := range rendered {
+			if _, measured := placed[c][found.item]; measured || t.homes[found.Ref].item == nil {
+				t.homes[found.Ref] = found.home
+			}
+			if found.item.PodPath() == nil {
+				operated = append(operated, found.Workload)
+			}
 		}
 	}
 	t.objects = append(t.objects, others...)
 	t.byRef = map[workload.Ref]*workload.Workload{}
-	for _, w := range workload.Parse(t.objects) {
+	for _, w := range append(workload.Parse(t.objects), operated...) {
 		if t.byRef[w.Ref] == nil {
 			t.byRef[w.Ref] = w
 			t.workloads = append(t.workloads, w)
 		}
 	}
-	t.found = map[workload.Ref]*workload.Workload{}
-	for measured, name := range live {
-		t.found[measured] = t.byRef[name]
-	}
 }
 
-func (t *Tree) notRendered(measured workload.Ref, namesakes []candidate) Miss {
-	if len(namesakes) > 0 {
-		return Miss{workload.NotInRepository, fmt.Sprintf("no root renders %s; %s renders %s", measured, namesakes[0].root.Path, namesakes[0].Ref)}
+// block returns where a container's amounts are rendered.
+func (t *Tree) block(container workload.ContainerRef) (block.Block, bool) {
+	if item := t.homes[container.Ref].item; item != nil {
+		for _, b := range item.Blocks {
+			if b.In(item.Namespace) == container {
+				return b, true
+			}
+		}
 	}
-	if i := slices.IndexFunc(t.failures, isUnavailable); i >= 0 {
-		return Miss{workload.ChartUnavailable, "no root that renders holds it, and " + t.failures[i].Summary}
-	}
-	if len(t.failures) > 0 {
-		return Miss{workload.NotInRepository, "no root that renders holds it, and " + t.failures[0].Summary}
-	}
-	return Miss{workload.NotInRepository, "no root renders it; if this repository deploys it, name its folder with --root"}
-}
-
-func ambiguous(fitting []candidate) Miss {
-	var roots, names []string
-	for _, c := range fitting {
-		roots, names = append(roots, c.root.Path), append(names, c.Ref.String())
-	}
-	roots, names = slices.Compact(roots), slices.Compact(slices.Sorted(slices.Values(names)))
-	switch {
-	case len(roots) > 1:
-		return Miss{workload.Ambiguous, fmt.Sprintf("%s each render it; name the measured cluster's with --root %s", strings.Join(roots, " and "), strings.Join(roots, " or --root "))}
-	case len(names) > 1:
-		return Miss{workload.Ambiguous, fmt.Sprintf("the name fits %s; give the data a kind and a namespace", strings.Join(names, " and "))}
-	default:
-		return Miss{workload.Ambiguous, fmt.Sprintf("%s renders it %d times; name the folder or file that the measured cluster deploys with --root", roots[0], len(fitting))}
-	}
+	return block.Block{}, false
 }

@@ -15,7 +15,7 @@ import (
 type repoFlags struct {
 	options                           bot.Options
 	forge                             choice
-	offline                           bool
+	hub                               clusterFlags
 	tokenFile, appKeyFile, sshKeyFile string
 }
 
@@ -24,7 +24,15 @@ func (f *repoFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&repo.Repo, "repo", "", "the repository, as a `DIR|URL` (default: the current checkout)")
 	flags.StringArrayVar(&f.options.Roots, "root", nil, "a `PATH` in the repository that the measured cluster deploys; repeatable (default: discovered)")
 	flags.StringVar(&f.options.ConfigFile, "config", "", "the configuration `FILE` (default: .snug.yaml at the top of the repository)")
-	flags.BoolVar(&f.offline, "offline", false, "fetch no chart or base")
+	flags.StringArrayVar(&f.options.Values, "values", nil, "a values `FILE` in the repository, for a root that is a chart; repeatable")
+	flags.StringVar(&f.options.Release, "release", "", "the `NAME` of that chart's release (default: its folder's)")
+	flags.StringVar(&f.options.Cluster, "cluster", "", "the measured cluster's `NAME`, in .snug.yaml and in branches")
+	flags.StringVar(&f.options.Destination, "destination", "", "its `NAME` or address in a hub's Argo CD or Flux")
+	flags.StringVar(&f.hub.kubeconfig, "hub-kubeconfig", "", "the kubeconfig `FILE` of that hub")
+	flags.StringVar(&f.hub.context, "hub-context", "", "the hub's context, by `NAME`")
+	flags.StringToStringVar(&f.options.Charts, "chart", nil, "use a local copy of a remote chart, as `NAME=DIR`; repeatable")
+	flags.BoolVar(&f.options.Offline, "offline", false, "fetch no chart or base: use --chart and the cache")
+	flags.StringVar(&f.options.RegistryConfig, "registry-config", "", "credentials for charts' hosts, in a `FILE` like Docker's config.json (default: Helm's and Docker's)")
 	flags.StringVar(&repo.Base, "base", "", "the `BRANCH` of a remote repository to read and to merge into (default: its default branch)")
 
 	f.forge.words = []string{string(gitops.GitHub), string(gitops.Gitea), string(gitops.Local)}
@@ -61,5 +69,9 @@ func (f *repoFlags) resolve() (bot.Options, error) {
 		}
 	}
 	credentials.Token = string(token)
-	return options, nil
+	var err error
+	if f.hub != (clusterFlags{}) {
+		options.Hub, err = f.hub.config()
+	}
+	return options, err
 }

@@ -36,6 +36,8 @@ type Root struct {
 	// Foreign marks a root that goes to another cluster than the measured one. It is rendered only to prove that it
 	// stays as it is.
 	Foreign bool
+	// Addressed says that the object names its cluster. Otherwise a root below a Foreign one is foreign too.
+	Addressed bool
 	// Partial says why the render may differ from the cluster's, such as "values in Secret shop/api can't be read".
 	Partial string
 	// Notes say why a merged edit may not be deployed. They hold for the roots below this one too.

@@ -4,6 +4,7 @@ package config
 import (
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/snugbot/snug/manifests"
 	"github.com/snugbot/snug/manifests/workload"
 	"github.com/snugbot/snug/recommender/sizing"
 )
@@ -17,6 +18,10 @@ type Config struct {
 	// Undeployed matches kustomizations that no cluster deploys, such as tests and examples.
 	Undeployed Globs
 
+	// Operators extend the table of custom resources that hold amounts.
+	Operators []manifests.Operator
+
+	clusters map[string]Cluster
 	// layers has the defaults first, then the overrides in the order of the file.
 	layers []layer
 }

@@ -22,6 +22,8 @@ type layer struct {
 	headroom         map[workload.Resource]int
 	maxLimitDecrease *int
 	cpuStep          *workload.Amount
+	profile          *sizing.Profile
+	ignore           []sizing.Span
 }
 
 func (l layer) apply(to *Sizing) {

@@ -35,6 +35,8 @@ func Parse(name string, data []byte) (Config, error) {
 		"roots":      into(&config.Roots, listOf(repositoryPath)),
 		"exclude":    into((*[]string)(&config.Exclude), listOf(pathGlob)),
 		"undeployed": into((*[]string)(&config.Undeployed), listOf(pathGlob)),
+		"clusters":   into(&config.clusters, mapOf(cluster)),
+		"operators":  into(&config.Operators, listOf(operator)),
 		"defaults":   func(v value) error { return defaults.read(v, keys{}) },
 		"overrides":  into(&overrides, listOf(override)),
 	})

@@ -25,6 +25,8 @@ func (l *layer) read(v value, extra keys) error {
 		"minChange":           minChange.read,
 		"limitHeadroom":       perResource(l.headroom, func(v value, _ workload.Resource) (int, error) { return percent(1000)(v) }).read,
 		"maxLimitDecrease":    into(&l.maxLimitDecrease, optional(percent(100))),
+		"profile":             into(&l.profile, optional(profile)),
+		"ignoreHistory":       into(&l.ignore, listOf(ignoredSpan)),
 		"wholeCores":          into(&l.cpuStep, optional(cpuStep)),
 	}
 	maps.Copy(known, extra)

@@ -141,6 +141,23 @@ func listOf[T any](parse func(value) (T, error)) func(value) ([]T, error) {
 	}
 }
 
+// mapOf reads a mapping whose keys are the user's own.
+func mapOf[T any](parse func(value) (T, error)) func(value) (map[string]T, error) {
+	return func(v value) (map[string]T, error) {
+		if v.node.Kind != yaml.MappingNode && !v.null() {
+			return nil, v.errorf("want a mapping from names")
+		}
+		parsed := map[string]T{}
+		for _, entry := range v.entries() {
+			var err error
+			if parsed[entry.key], err = parse(entry); err != nil {
+				return nil, err
+			}
+		}
+		return parsed, nil
+	}
+}
+
 func optional[T any](parse func(value) (T, error)) func(value) (*T, error) {
 	return func(v value) (*T, error) {
 		parsed, err := parse(v)

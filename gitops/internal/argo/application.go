@@ -53,7 +53,7 @@ func (a application) roots() (found []roots.Root, failure error) {
 		rendered, err := a.source(s)
 		failure = cmp.Or(failure, err)
 		for _, root := range rendered {
-			root.Namespace, root.Foreign = a.namespace(), a.foreign()
+			root.Namespace, root.Foreign, root.Addressed = a.namespace(), a.foreign(), true
 			root.Notes = slices.Compact(append(a.notes(), root.Notes...))
 			found = append(found, root)
 		}

@@ -1,5 +1,3 @@
-// Package edit knows the places where a value can be written: over a scalar, into a document or patch that is
-// there, or into a new patch. Probes and real edits are both written through it.
 package edit
 
 import (
@@ -10,48 +8,37 @@ import (
 	"github.com/snugbot/snug/manifests/internal/splice"
 )
 
-// A Place is somewhere that a value can be written.
-type Place interface {
-	write(d *draft, value splice.Value)
-}
-
-// A Write puts a value in a place.
-type Write struct {
-	Place Place
-	Value splice.Value
-}
-
-// A Scalar is the place at a path of a file. What is missing on the way to it is created.
-type Scalar struct {
-	File string
-	Path splice.Path
-}
-
-func (s Scalar) write(d *draft, value splice.Value) {
-	d.set(s.File, s.Path, value)
-}
-
 // Apply returns the edited files, and for each write the names of the files that it needs.
 func Apply(repo *files.Repo, writes []Write) (files.Overlay, [][]string, error) {
-	d := &draft{repo: repo, edits: map[string][]splice.Edit{}, added: files.Overlay{}, patches: map[NewPatch]*Document{}, items: map[string][]string{}, made: map[string]bool{}}
+	d := &draft{repo: repo, edits: map[string][]splice.Edit{}, added: files.Overlay{}, patches: map[Layer]*Document{}, items: map[string][]string{}, made: map[string]bool{}}
 	touched := make([][]string, len(writes))
 	for i, w := range writes {
-		d.touched = nil
-		w.Place.write(d, w.Value)
-		slices.Sort(d.touched)
-		touched[i] = slices.Compact(d.touched)
+		touched[i] = d.write(w.Place, w.Value)
 	}
-	overlay := d.added
-	for _, name := range d.order {
-		data, err := repo.View(d.added).Read(name)
-		if err == nil {
-			overlay[name], err = splice.Apply(data, d.edits[name])
-		}
+	// An inline patch is drafted as a file. Once it is whole it goes into its carrier, which may need another.
+	for i := 0; i < len(d.inline); i++ {
+		name := d.patches[d.inline[i]].File
+		needs, err := d.inline[i].finish(d)
 		if err != nil {
-			return nil, nil, &Error{File: name, Cause: err}
+			return nil, nil, err
+		}
+		for j := range touched {
+			if at := slices.Index(touched[j], name); at >= 0 {
+				touched[j] = slices.Replace(touched[j], at, at+1, needs...)
+			}
 		}
 	}
-	return overlay, touched, nil
+	for _, name := range d.order {
+		if d.edits[name] == nil {
+			continue
+		}
+		data, err := d.result(name)
+		if err != nil {
+			return nil, nil, err
+		}
+		d.added[name] = data
+	}
+	return d.added, touched, nil
 }
 
 // An Error is a file that could not take its edits.
@@ -70,11 +57,20 @@ type draft struct {
 	order   []string
 	touched []string
 	added   files.Overlay
-	patches map[NewPatch]*Document
+	patches map[Layer]*Document
+	inline  []InlinePatch
 	// items has the names in each list that the batch has looked at.
 	items map[string][]string
-	// made has each path that the batch's JSON operations have checked or added.
+	// made has each place that the batch has checked or added.
 	made map[string]bool
+}
+
+// write returns the files that it needs.
+func (d *draft) write(place Place, value splice.Value) []string {
+	d.touched = nil
+	place.Layer.write(d, place, value)
+	slices.Sort(d.touched)
+	return slices.Compact(d.touched)
 }
 
 func (d *draft) set(file string, path splice.Path, value splice.Value) {
@@ -83,4 +79,22 @@ func (d *draft) set(file string, path splice.Path, value splice.Value) {
 	}
 	d.edits[file] = append(d.edits[file], splice.Edit{Path: path, Value: value})
 	d.touched = append(d.touched, file)
+}
+
+// first reports whether the batch meets a place of a document for the first time.
+func (d *draft) first(doc *Document, place string) bool {
+	key := doc.File + " " + doc.Path.String() + " " + place
+	defer func() { d.made[key] = true }()
+	return !d.made[key]
+}
+
+func (d *draft) result(name string) ([]byte, error) {
+	data, err := d.repo.View(d.added).Read(name)
+	if err == nil {
+		data, err = splice.Apply(data, d.edits[name])
+	}
+	if err != nil {
+		return nil, &Error{File: name, Cause: err}
+	}
+	return data, nil
 }

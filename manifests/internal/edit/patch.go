@@ -8,16 +8,13 @@ import (
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
-	"github.com/snugbot/snug/manifests/internal/render"
 	"github.com/snugbot/snug/manifests/internal/splice"
 	"github.com/snugbot/snug/manifests/workload"
 )
 
-// A NewPatch is a patch file that a kustomization doesn't have yet. Writes to equal ones share the file.
-type NewPatch struct {
-	// Kustomization is the file that is to list the patch, and Folder is where the patch goes, relative to it.
-	Kustomization, Folder string
-	// Target is the object's name as the kustomization knows it, which may differ from the live one.
+// A Patch says what a patch that doesn't exist yet is for.
+type Patch struct {
+	// Target is the object's name as the patch's layer knows it, which may differ from the live one.
 	Target     workload.Ref
 	APIVersion string
 	Form       Form
@@ -29,60 +26,87 @@ type Form int
 // The forms, from the most readable to the most general.
 const (
 	Merge         Form = iota // a merge patch that names its own target
-	TargetedMerge             // a merge patch whose target the kustomization selects
+	TargetedMerge             // a merge patch whose target is selected beside it
 	Operations                // a JSON patch, for a kind whose lists Kustomize can't merge
 )
 
-// InNewPatch is the place in a new patch that sets a value of a rendered object.
-type InNewPatch struct {
-	Patch   NewPatch
-	Object  workload.Object
-	Address render.Address
+// A NewPatch is a patch file that a kustomization doesn't have yet. Writes to equal ones share the file.
+type NewPatch struct {
+	Patch
+	// Kustomization is the file that is to list the patch, and Folder is where the patch goes, relative to it.
+	Kustomization, Folder string
 }
 
-func (p InNewPatch) write(d *draft, value splice.Value) {
-	patch := p.Patch
-	doc, ok := d.patches[patch]
-	if !ok {
-		doc = d.addPatch(patch)
-	}
-	d.touched = append(d.touched, patch.Kustomization, doc.File)
-	place := InDocument{Document: doc, Object: p.Object, Address: p.Address}
-	if ok || patch.Form != Operations {
-		place.write(d, value)
+func (n NewPatch) write(d *draft, p Place, value splice.Value) {
+	d.touched = append(d.touched, n.Kustomization)
+	if doc, ok := d.patches[n]; ok {
+		doc.write(d, p, value)
 		return
 	}
-	d.addFile(doc.File, patch, splice.List(place.operations(d, value)...))
-}
-
-// addPatch lists the patch in its kustomization. A JSON patch gets its file with its first operations.
-func (d *draft) addPatch(patch NewPatch) *Document {
-	name := d.freeName(patch)
-	doc := &Document{File: path.Join(path.Dir(patch.Kustomization), name), Path: splice.Path{splice.Index(0)}, Node: &yaml.Node{Kind: yaml.SequenceNode}}
-	d.patches[patch] = doc
-
-	identity := []splice.Entry{text("name", patch.Target.Name)}
-	if patch.Target.Namespace != "" {
-		identity = append(identity, text("namespace", patch.Target.Namespace))
-	}
-	kind := text("kind", patch.Target.Kind)
-	entry := []splice.Entry{text("path", name)}
-	if patch.Form != Merge {
-		entry = append(entry, splice.Entry{Key: "target", Value: splice.Map(append([]splice.Entry{kind}, identity...)...)})
-	}
-	d.set(patch.Kustomization, splice.Path{splice.Index(0), splice.Key("patches"), splice.Append}, splice.Map(entry...))
-
-	if patch.Form != Operations {
-		doc.Node.Kind = yaml.MappingNode
-		d.addFile(doc.File, patch, splice.Map(text("apiVersion", patch.APIVersion), kind, splice.Entry{Key: "metadata", Value: splice.Map(identity...)}))
-	}
-	return doc
-}
-
-func (d *draft) addFile(name string, patch NewPatch, content splice.Value) {
+	name := d.freeName(n)
+	d.set(n.Kustomization, splice.Path{splice.Index(0), splice.Key("patches"), splice.Append}, n.entry(text("path", name)))
 	// Apply reports a kustomization that can't be read.
-	like, _ := d.repo.Read(patch.Kustomization)
-	d.added[name] = splice.New(like, content)
+	like, _ := d.repo.Read(n.Kustomization)
+	d.patches[n] = n.start(d, path.Join(path.Dir(n.Kustomization), name), like, p, value)
+}
+
+// An InlinePatch is a new item in the list of patches that an object of Flux or Argo CD applies.
+type InlinePatch struct {
+	Patch
+	// Into is the place of that item.
+	Into *Place
+}
+
+func (n InlinePatch) write(d *draft, p Place, value splice.Value) {
+	if doc, ok := d.patches[n]; ok {
+		doc.write(d, p, value)
+		return
+	}
+	d.patches[n] = n.start(d, fmt.Sprint("inline patch ", len(d.inline)), nil, p, value)
+	d.inline = append(d.inline, n)
+}
+
+// finish writes the patch into its carrier, and returns the files that this needs.
+func (n InlinePatch) finish(d *draft) ([]string, error) {
+	name := d.patches[n].File
+	data, err := d.result(name)
+	delete(d.added, name)
+	delete(d.edits, name)
+	return d.write(*n.Into, n.entry(splice.Entry{Key: "patch", Value: splice.Literal(string(data))})), err
+}
+
+func (n Patch) identity() []splice.Entry {
+	identity := []splice.Entry{text("name", n.Target.Name)}
+	if n.Target.Namespace != "" {
+		identity = append(identity, text("namespace", n.Target.Namespace))
+	}
+	return identity
+}
+
+// entry returns the patch's item in a list of patches.
+func (n Patch) entry(content splice.Entry) splice.Value {
+	if n.Form == Merge {
+		return splice.Map(content)
+	}
+	target := splice.Entry{Key: "target", Value: splice.Map(append([]splice.Entry{text("kind", n.Target.Kind)}, n.identity()...)...)}
+	if content.Key == "patch" {
+		return splice.Map(target, content)
+	}
+	return splice.Map(content, target)
+}
+
+// start adds the patch's file, with its first value.
+func (n Patch) start(d *draft, name string, like []byte, p Place, value splice.Value) *Document {
+	doc := &Document{File: name, Path: splice.Path{splice.Index(0)}}
+	d.touched = append(d.touched, name)
+	if n.Form == Operations {
+		doc.Node = &yaml.Node{Kind: yaml.SequenceNode}
+		d.added[name] = splice.New(like, splice.List(doc.operations(d, p, value)...))
+		return doc
+	}
+	d.added[name] = splice.New(like, splice.Map(text("apiVersion", n.APIVersion), text("kind", n.Target.Kind), splice.Entry{Key: "metadata", Value: splice.Map(n.identity()...)}))
+	doc.write(d, p, value)
+	return doc
 }
 
 var unsafeInName = regexp.MustCompile(`[^a-z0-9.-]+`)

@@ -26,6 +26,9 @@ type Repo struct {
 	mu       sync.Mutex
 	entries  map[string]entry
 	contents map[string][]byte
+	listings map[string]Listing
+	// mounts has the files from outside the repository, by the name of their folder at its top.
+	mounts map[string]fs.FS
 }
 
 // An entry is where a name leads once links are followed.
@@ -37,7 +40,7 @@ type entry struct {
 
 // New returns the Repo of a file system.
 func New(fsys fs.FS) *Repo {
-	return &Repo{fsys: fsys, entries: map[string]entry{}, contents: map[string][]byte{}}
+	return &Repo{fsys: fsys, entries: map[string]entry{}, contents: map[string][]byte{}, listings: map[string]Listing{}, mounts: map[string]fs.FS{}}
 }
 
 // Resolve follows links, and returns the one name under which a file is edited and its readers are counted.
@@ -70,7 +73,7 @@ func (r *Repo) Read(name string) ([]byte, error) {
 	if data, ok := r.contents[found.real]; ok {
 		return data, nil
 	}
-	data, err := fs.ReadFile(r.fsys, found.real)
+	data, err := fs.ReadFile(r.source(found.real))
 	if err != nil {
 		return nil, err
 	}
@@ -78,27 +81,45 @@ func (r *Repo) Read(name string) ([]byte, error) {
 	return data, nil
 }
 
-// List returns the names of the files and of the folders in a folder, sorted. A link to a folder is in neither, so a
-// walk ends and meets each file once.
-func (r *Repo) List(dir string) (names, dirs []string, err error) {
-	entries, err := fs.ReadDir(r.fsys, dir)
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, item := range entries {
-		name := path.Join(dir, item.Name())
-		if item.IsDir() {
-			dirs = append(dirs, name)
-		} else if item.Type().IsRegular() || r.linksToFile(name) {
-			names = append(names, name)
-		}
-	}
-	return names, dirs, nil
+// A Listing has the paths in a folder, each part sorted. A walk that leaves Linked out ends, and meets each file once.
+type Listing struct {
+	Files, Dirs []string
+	// Linked has the links to folders.
+	Linked []string
 }
 
-func (r *Repo) linksToFile(name string) bool {
-	_, isDir, err := r.Resolve(name)
-	return err == nil && !isDir
+// List returns what a folder holds, which the caller must not change.
+func (r *Repo) List(dir string) (Listing, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if listing, ok := r.listings[dir]; ok {
+		return listing, nil
+	}
+	found := r.follow(path.Clean(dir), 0)
+	if found.err != nil {
+		return Listing{}, found.err
+	}
+	entries, err := fs.ReadDir(r.source(found.real))
+	if err != nil {
+		return Listing{}, err
+	}
+	var listing Listing
+	for _, item := range entries {
+		switch name := path.Join(dir, item.Name()); {
+		case item.Name() == ".git":
+		case item.IsDir():
+			listing.Dirs = append(listing.Dirs, name)
+		case item.Type().IsRegular():
+			listing.Files = append(listing.Files, name)
+		case r.follow(name, 0).err != nil:
+		case r.follow(name, 0).info.IsDir():
+			listing.Linked = append(listing.Linked, name)
+		default:
+			listing.Files = append(listing.Files, name)
+		}
+	}
+	r.listings[dir] = listing
+	return listing, nil
 }
 
 func (r *Repo) lookUp(name string) entry {
@@ -127,11 +148,11 @@ func (r *Repo) step(name string, links int) entry {
 		}
 		name = path.Join(parent.real, path.Base(name))
 	}
-	info, err := fs.Lstat(r.fsys, name)
+	info, err := fs.Lstat(r.source(name))
 	if err != nil || info.Mode()&fs.ModeSymlink == 0 {
 		return entry{real: name, info: info, err: err}
 	}
-	target, err := fs.ReadLink(r.fsys, name)
+	target, err := fs.ReadLink(r.source(name))
 	switch {
 	case err != nil:
 		return entry{err: err}

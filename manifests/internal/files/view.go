@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 )
@@ -12,12 +13,13 @@ type Overlay map[string][]byte
 type View struct {
 	*Repo
 	overlay Overlay
-	reads   map[string]bool
+	// seen has each file that was read, and is true for those that may hold settings.
+	seen map[string]bool
 }
 
 // View lays an overlay, which may be nil, over the repository.
 func (r *Repo) View(overlay Overlay) *View {
-	return &View{Repo: r, overlay: overlay, reads: map[string]bool{}}
+	return &View{Repo: r, overlay: overlay, seen: map[string]bool{}}
 }
 
 // Resolve is Repo.Resolve, and knows added files.
@@ -30,6 +32,15 @@ func (v *View) Resolve(name string) (resolved string, isDir bool, err error) {
 
 // Read returns a file's bytes as edited.
 func (v *View) Read(name string) ([]byte, error) {
+	return v.read(name, true)
+}
+
+// Peek is Read for a file that holds no setting, such as a chart's template. Reads leaves it out.
+func (v *View) Peek(name string) ([]byte, error) {
+	return v.read(name, false)
+}
+
+func (v *View) read(name string, holdsSettings bool) ([]byte, error) {
 	name, _, err := v.Resolve(name)
 	if err != nil {
 		return nil, err
@@ -40,11 +51,23 @@ func (v *View) Read(name string) ([]byte, error) {
 			return nil, err
 		}
 	}
-	v.reads[name] = true
+	v.seen[name] = v.seen[name] || holdsSettings
 	return data, nil
 }
 
 // Reads returns the resolved names of the files that were read, sorted.
 func (v *View) Reads() []string {
-	return slices.Sorted(maps.Keys(v.reads))
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(v.seen)), func(name string) bool { return !v.seen[name] })
+}
+
+// SameUnder reports whether all that was read would read the same under another overlay.
+func (v *View) SameUnder(other Overlay) bool {
+	for name := range v.seen {
+		mine, edited := v.overlay[name]
+		theirs, editedToo := other[name]
+		if edited != editedToo || !bytes.Equal(mine, theirs) {
+			return false
+		}
+	}
+	return true
 }

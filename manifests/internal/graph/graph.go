@@ -15,7 +15,11 @@ type Graph struct {
 	includes, includedBy map[string][]string
 	kustomizations       map[string]*kustomization.File
 	// folders has the files of every folder of the repository that belongs to no kustomization and no chart.
-	folders    map[string][]string
+	folders map[string][]string
+	files   []string
+	charts  []string
+	patches map[string]bool
+	// roots has the nodes that a cluster deploys.
 	roots      map[string]bool
 	undeployed func(dir string) bool
 }
@@ -24,27 +28,30 @@ type Graph struct {
 // includes them.
 func Scan(repo *files.Repo, undeployed func(dir string) bool) (*Graph, error) {
 	g := &Graph{
-		includes: map[string][]string{}, includedBy: map[string][]string{}, roots: map[string]bool{},
+		includes: map[string][]string{}, includedBy: map[string][]string{}, roots: map[string]bool{}, patches: map[string]bool{},
 		kustomizations: map[string]*kustomization.File{}, folders: map[string][]string{}, undeployed: undeployed,
 	}
 	return g, g.scan(repo, ".")
 }
 
 func (g *Graph) scan(repo *files.Repo, dir string) error {
-	names, dirs, err := repo.List(dir)
+	listing, err := repo.List(dir)
 	if err != nil {
 		return err
 	}
+	names := listing.Files
 	has := func(name string) bool { return slices.Contains(names, name) }
 	if name := kustomization.In(dir, has); name != "" {
 		g.addKustomization(repo, dir, name)
 	} else if has(path.Join(dir, "Chart.yaml")) {
+		g.charts = append(g.charts, dir)
 		return nil
 	} else {
 		g.folders[dir] = names
 	}
-	for _, sub := range dirs {
-		if base := path.Base(sub); base == ".git" || base == "node_modules" || repo.Nested(sub) {
+	g.files = append(g.files, names...)
+	for _, sub := range listing.Dirs {
+		if path.Base(sub) == "node_modules" || repo.Nested(sub) {
 			continue
 		}
 		if err := g.scan(repo, sub); err != nil {
@@ -62,14 +69,18 @@ func (g *Graph) addKustomization(repo *files.Repo, dir, name string) {
 		file = &kustomization.File{}
 	}
 	g.kustomizations[dir] = file
-	refs := append(file.Refs(), path.Base(name))
+	refs, patches := append(file.Refs(), path.Base(name)), file.PatchRefs()
 	for _, plugin := range file.Plugins() {
 		config, _ := repo.Read(path.Join(dir, plugin))
-		refs = append(refs, kustomization.PluginRefs(config)...)
+		patches = append(patches, kustomization.PluginRefs(config)...)
 	}
-	for _, ref := range refs {
+	for _, chart := range file.HelmCharts {
+		refs = append(refs, path.Join(file.ChartDir(chart), "values.yaml"))
+	}
+	for i, ref := range slices.Concat(patches, refs) {
 		if included, _, err := repo.Resolve(path.Join(dir, ref)); err == nil {
 			g.link(dir, included)
+			g.patches[included] = g.patches[included] || i < len(patches)
 		}
 	}
 }
@@ -81,15 +92,35 @@ func (g *Graph) link(from, to string) {
 	}
 }
 
-// AddRoot notes that a cluster deploys a root, and the files that its render read.
-func (g *Graph) AddRoot(root string, reads []string) {
-	g.roots[root] = true
-	included := reach(root, g.includes)
+// AddRoot notes that a cluster deploys a node.
+func (g *Graph) AddRoot(node string) {
+	g.roots[node] = true
+}
+
+// Attach notes what a node reads: files, folders and other nodes. What it reaches through an earlier one is left out.
+func (g *Graph) Attach(node string, reads ...string) {
+	included := reach(node, g.includes)
 	for _, name := range reads {
 		if !included[name] {
-			g.link(root, name)
+			g.link(node, name)
+			maps.Copy(included, reach(name, g.includes))
 		}
 	}
+}
+
+// IsPatch reports whether a kustomization applies the file as a patch.
+func (g *Graph) IsPatch(name string) bool {
+	return g.patches[name]
+}
+
+// Files returns those of the repository that are no part of a chart.
+func (g *Graph) Files() []string {
+	return g.files
+}
+
+// Charts returns the folders of the repository's charts.
+func (g *Graph) Charts() []string {
+	return g.charts
 }
 
 // Kustomization returns the kustomization of a folder, or nil.

@@ -75,7 +75,10 @@ func (s *Sharing) above(node string) string {
 func (s *Sharing) gathers(dir string) bool {
 	file := s.graph.kustomizations[dir]
 	switch {
-	case file == nil || file.Renames():
+	case file == nil:
+		// It is an object of Flux or Argo CD.
+		return true
+	case file.Renames():
 		return false
 	case dir == "." || strings.HasPrefix(s.root+"/", dir+"/"):
 		return true

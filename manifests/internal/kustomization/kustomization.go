@@ -68,12 +68,9 @@ func (f *File) Plugins() []string {
 
 // Refs returns every file, folder and URL that the kustomization names, as written.
 func (f *File) Refs() []string {
-	refs := slices.Concat(f.Resources, f.Components, f.Crds, f.Configurations, []string{f.OpenAPI["path"]})
-	for _, patch := range slices.Concat(f.Patches, f.PatchesJson6902) {
-		refs = append(refs, patch.Path)
-	}
-	for _, patch := range f.PatchesStrategicMerge {
-		refs = append(refs, string(patch))
+	refs := slices.Concat(f.Resources, f.Components, f.Crds, f.Configurations, []string{f.OpenAPI["path"]}, f.PatchRefs())
+	for _, chart := range f.HelmCharts {
+		refs = append(append(refs, chart.ValuesFile), chart.AdditionalValuesFiles...)
 	}
 	for _, replacement := range f.Replacements {
 		refs = append(refs, replacement.Path)
@@ -88,6 +85,30 @@ func (f *File) Refs() []string {
 		refs = append(append(refs, plugin), PluginRefs([]byte(plugin))...)
 	}
 	return slices.DeleteFunc(refs, notARef)
+}
+
+// PatchRefs returns the files that the kustomization applies as patches.
+func (f *File) PatchRefs() []string {
+	var refs []string
+	for _, patch := range slices.Concat(f.Patches, f.PatchesJson6902) {
+		refs = append(refs, patch.Path)
+	}
+	for _, patch := range f.PatchesStrategicMerge {
+		refs = append(refs, string(patch))
+	}
+	return slices.DeleteFunc(refs, notARef)
+}
+
+// ChartDir returns the folder in which Kustomize looks for a chart before it pulls it.
+func (f *File) ChartDir(chart types.HelmChart) string {
+	home := "charts"
+	if f.HelmGlobals != nil && f.HelmGlobals.ChartHome != "" {
+		home = f.HelmGlobals.ChartHome
+	}
+	if chart.Repo != "" && chart.Version != "" {
+		home = path.Join(home, chart.Name+"-"+chart.Version)
+	}
+	return path.Join(home, chart.Name)
 }
 
 // PluginRefs returns the files and URLs that the built-in plugins which are configured in data would load.

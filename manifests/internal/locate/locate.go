@@ -7,110 +7,170 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/snugbot/snug/manifests/internal/cascade"
 	"github.com/snugbot/snug/manifests/internal/edit"
 	"github.com/snugbot/snug/manifests/internal/graph"
-	"github.com/snugbot/snug/manifests/internal/render"
 	"github.com/snugbot/snug/manifests/workload"
 )
 
-// A Setting is a place that only its root reads, and every field that a value written there reaches.
+// A Setting is a place that only its cascade reads, and every field that a value written there reaches.
 type Setting struct {
 	Place  edit.Place
 	Fields []workload.Field
+	// Opens is set for a new value in a chart's block of resources, which may turn a preset or a fallback off.
+	Opens bool
+	// Note is what a reviewer should know about an edit there.
+	Note string
 }
 
-// A Locator finds the settings of one root.
+// A Result has a setting or a skip for each field that was asked for.
+type Result struct {
+	Settings []Setting
+	Skips    map[workload.Field]workload.Skip
+	// Derived names, for a container, the heap's variable that moves with its amounts.
+	Derived map[workload.ContainerRef]string
+}
+
+// A Locator finds the settings of one cascade, once.
 type Locator struct {
-	Baseline *render.Baseline
+	Baseline *cascade.Baseline
 	Graph    *graph.Graph
 	Sharing  *graph.Sharing
 	// Excluded reports whether the configuration forbids editing a file.
 	Excluded func(name string) bool
 
-	locks map[string]*lock
+	survey
+	Result
+	locks   map[string]*lock
+	claimed map[workload.Field]bool
+	// patchesInto has the places of a new patch in each unit's carrier.
+	patchesInto map[*cascade.Unit][]edit.Place
 }
 
-// Locate returns a setting or a skip for each field. It renders once for the values that exist, and once for each
-// kind of place that it has to try for the rest, however many fields there are.
-func (l *Locator) Locate(ctx context.Context, fields []workload.Field) ([]Setting, map[workload.Field]workload.Skip, error) {
-	l.locks = map[string]*lock{}
-	found, err := l.survey(ctx)
-	if err != nil {
-		return nil, nil, err
+// Locate renders once for the values that exist, and once for each kind of place that it has to try for the rest,
+// however many fields there are.
+func (l *Locator) Locate(ctx context.Context, fields []workload.Field) (Result, error) {
+	l.Result = Result{Skips: map[workload.Field]workload.Skip{}, Derived: map[workload.ContainerRef]string{}}
+	l.locks, l.claimed, l.patchesInto = map[string]*lock{}, map[workload.Field]bool{}, map[*cascade.Unit][]edit.Place{}
+	if err := l.runSurvey(ctx); err != nil {
+		return Result{}, err
 	}
-	var settings []Setting
-	skips := map[workload.Field]workload.Skip{}
-	taken := map[*value]bool{}
-	candidates := map[workload.Field][]edit.Place{}
+	var pending []workload.Field
 	for _, field := range fields {
-		switch winner := found.winners[field]; {
-		case found.isVariable(field):
-			skips[field] = field.Skip(field.Resource, workload.NoSource, "the %s is a variable or no quantity; change it where it is defined", field.Slot)
-		case winner == nil || l.lock(winner.File) != nil:
-			candidates[field] = l.places(found, field)
-		case !taken[winner]:
-			taken[winner] = true
-			settings = append(settings, Setting{Place: winner.Scalar, Fields: winner.reaches})
+		if winner := l.winners[field]; winner != nil && l.valueLock(winner) == nil {
+			l.claim(Setting{Place: winner.place(), Fields: winner.reaches})
+		} else if !l.isVariable(field) {
+			pending = append(pending, field)
 		}
 	}
-	inserted, err := l.tryPlaces(ctx, candidates)
+	paths, err := l.valuePaths(ctx, pending)
 	if err != nil {
-		return nil, nil, err
+		return Result{}, err
 	}
-	for field := range candidates {
-		if place, ok := inserted[field]; ok {
-			settings = append(settings, Setting{Place: place, Fields: []workload.Field{field}})
-		} else {
-			skips[field] = l.explain(found, field)
+	candidates := map[workload.Field][]candidate{}
+	for _, field := range pending {
+		candidates[field] = l.candidates(field, paths[field])
+	}
+	if err := l.try(ctx, candidates); err != nil {
+		return Result{}, err
+	}
+	for _, field := range fields {
+		if winner := l.winners[field]; winner != nil && !l.claimed[field] && l.valueLock(winner).soft {
+			l.claim(Setting{Place: winner.place(), Fields: winner.reaches, Note: l.valueLock(winner).note})
+		}
+		if !l.claimed[field] {
+			l.Skips[field] = l.explain(field, len(paths[field]) > 0)
 		}
 	}
-	slices.SortFunc(settings, func(a, b Setting) int { return a.Fields[0].Compare(b.Fields[0]) })
-	return settings, skips, nil
+	slices.SortFunc(l.Settings, func(a, b Setting) int { return a.Fields[0].Compare(b.Fields[0]) })
+	return l.Result, nil
 }
 
-// tryPlaces returns for each field the first of its candidates that reaches it and changes nothing else. These are
-// probed apart from the values that exist, because a new value hides the one that wins today.
-func (l *Locator) tryPlaces(ctx context.Context, candidates map[workload.Field][]edit.Place) (map[workload.Field]edit.Place, error) {
-	inserted := map[workload.Field]edit.Place{}
+// claim adds a setting, unless another has one of its fields.
+func (l *Locator) claim(setting Setting) {
+	if slices.ContainsFunc(setting.Fields, func(field workload.Field) bool { return l.claimed[field] }) {
+		return
+	}
+	for _, field := range setting.Fields {
+		l.claimed[field] = true
+	}
+	l.Settings = append(l.Settings, setting)
+}
+
+// try claims for each field the first of its candidates that reaches it. These are probed apart from the values that
+// exist, because a new value hides the one that wins today.
+func (l *Locator) try(ctx context.Context, candidates map[workload.Field][]candidate) error {
 	pending := slices.SortedFunc(maps.Keys(candidates), workload.Field.Compare)
 	for rank := 0; ; rank++ {
-		pending = slices.DeleteFunc(pending, func(field workload.Field) bool {
-			return inserted[field] != nil || rank >= len(candidates[field])
-		})
+		pending = slices.DeleteFunc(pending, func(field workload.Field) bool { return l.claimed[field] || rank >= len(candidates[field]) })
 		if len(pending) == 0 {
-			return inserted, nil
+			return nil
 		}
 		var batch probes
-		texts := make([]string, len(pending))
+		texts, byPlace := make([]string, len(pending)), map[string]string{}
 		for i, field := range pending {
-			texts[i] = batch.amount(candidates[field][rank], field.Resource)
+			place := candidates[field][rank].Place
+			key := place.Key()
+			if byPlace[key] == "" {
+				byPlace[key] = batch.amount(place, field.Resource)
+			}
+			texts[i] = byPlace[key]
 		}
-		delta, err := batch.run(ctx, l.Baseline)
+		delta, err := l.run(ctx, batch)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		reached := reach(delta)
+		reached, disturbed := reach(delta), map[*cascade.Item]bool{}
+		for _, item := range delta.Disturbed {
+			disturbed[item] = true
+		}
 		for i, field := range pending {
-			if slices.Equal(reached[texts[i]], []workload.Field{field}) && !slices.Contains(delta.Disturbed, field.Ref) {
-				inserted[field] = candidates[field][rank]
+			c, fields := candidates[field][rank], reached[texts[i]]
+			// A probe's huge amount may disturb what a chart derives from it, so there the proof has the last word.
+			fits := c.inValues || len(fields) == 1 && !disturbed[l.targets[field.ContainerRef].Item]
+			if fits && slices.Contains(fields, field) && !slices.ContainsFunc(fields, cascade.IsForeign) && !l.overridesVariable(fields) {
+				l.claim(Setting{Place: c.Place, Fields: fields, Opens: c.inValues && endsInSlot(c.Address)})
 			}
 		}
 	}
 }
 
+func (l *Locator) overridesVariable(fields []workload.Field) bool {
+	return slices.ContainsFunc(fields, l.isVariable)
+}
+
 // explain says why a field has no setting.
-func (l *Locator) explain(found *survey, field workload.Field) workload.Skip {
-	var names []string
-	if winner := found.winners[field]; winner != nil {
-		names = append(names, winner.File)
+func (l *Locator) explain(field workload.Field, hasValue bool) workload.Skip {
+	skip := func(lock *lock) workload.Skip { return field.Skip(field.Resource, lock.reason, "%s", lock.message) }
+	t := l.targets[field.ContainerRef]
+	if l.isVariable(field) {
+		return skip(&lock{reason: workload.NoSource, message: "the " + field.Slot.String() + " is a variable or no quantity; change it where it is defined"})
 	}
-	for _, doc := range found.objects[field.Ref].documents {
-		names = append(names, doc.File)
+	if winner := l.winners[field]; winner != nil {
+		return skip(l.valueLock(winner))
 	}
-	for _, name := range names {
+	if t.Unit.Root.Chart != nil && !hasValue {
+		return skip(&lock{reason: workload.NoSource, message: "no value of the chart sets the " + field.Slot.String() + "; the chart needs one, or its output a patch"})
+	}
+	for _, name := range l.sources(t) {
 		if lock := l.lock(name); lock != nil {
-			return field.Skip(field.Resource, lock.reason, "%s", lock.message)
+			return skip(lock)
 		}
 	}
-	return field.Skip(field.Resource, workload.NoSource, "no value or patch in %s changes the %s and nothing else; set it by hand", l.Baseline.Path, field.Slot)
+	return field.Skip(field.Resource, workload.NoSource, "no value or patch in %s changes the %s and nothing else; set it by hand", l.Baseline.Name, field.Slot)
+}
+
+// sources returns the files in which a person would look for a container's amounts.
+func (l *Locator) sources(t target) []string {
+	documents, names := t.documents, []string(nil)
+	if t.Unit.Root.Chart != nil {
+		if carrier := l.Baseline.CarrierOf(t.Unit); carrier != nil {
+			documents = l.origins[carrier].documents
+		}
+		names = t.Unit.Reads
+	}
+	for _, doc := range slices.Backward(documents) {
+		names = append([]string{doc.File}, names...)
+	}
+	return names
 }

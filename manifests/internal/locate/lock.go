@@ -5,14 +5,46 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
+	"strings"
 
+	"github.com/snugbot/snug/manifests/internal/cascade"
+	"github.com/snugbot/snug/manifests/internal/files"
+	"github.com/snugbot/snug/manifests/internal/render"
+	"github.com/snugbot/snug/manifests/roots"
 	"github.com/snugbot/snug/manifests/workload"
 )
 
-// A lock is why a file must not be edited.
+// A lock is why a file or a value must not be edited.
 type lock struct {
 	reason  workload.Reason
 	message string
+	// soft says that an override is better, but that the value may be edited if there is none, with a note.
+	soft bool
+	note string
+}
+
+func locked(reason workload.Reason, format string, args ...any) *lock {
+	return &lock{reason: reason, message: fmt.Sprintf(format, args...)}
+}
+
+// valueLock returns nil for a value that is best edited where it stands.
+func (l *Locator) valueLock(v *value) *lock {
+	fileLock := l.lock(v.file)
+	if fileLock != nil && !fileLock.soft {
+		return fileLock
+	}
+	if slices.ContainsFunc(v.reaches, cascade.IsForeign) {
+		return locked(workload.SharedSetting, "the value in %s also goes to another cluster, and this one has no layer of its own for an override; give it a values file or a patch", v.file)
+	}
+	first := l.targets[v.reaches[0].ContainerRef]
+	for _, field := range v.reaches {
+		// A base or a chart that is deployed twice is not one setting for two workloads.
+		if t := l.targets[field.ContainerRef]; fileLock == nil && t.origin != nil && first.origin != nil && t.Item != first.Item && (t.Unit != first.Unit || t.own() != nil && t.own() == first.own()) {
+			return &lock{soft: true, reason: workload.SharedSetting, message: fmt.Sprintf("the value in %s sizes other workloads too; give this one a value of its own", v.file)}
+		}
+	}
+	return fileLock
 }
 
 // lock returns nil for a file that may be edited.
@@ -30,21 +62,56 @@ func (l *Locator) findLock(name string) *lock {
 	// Every name here was read by the render, and is remembered.
 	data, _ := repo.Read(name)
 	switch {
+	case files.IsRemote(name):
+		return locked(workload.NoSource, "it comes from outside the repository, and %s has no place for an override; add a values file or a patch", l.Baseline.Name)
 	case l.Excluded(name):
-		return &lock{workload.Policy, fmt.Sprintf("%s is excluded in .snug.yaml", name)}
+		return locked(workload.Policy, "%s is excluded in .snug.yaml", name)
 	case generatedHeader.Match(header(data)):
-		return &lock{workload.Generated, fmt.Sprintf("%s says that it is generated; change what generates it", name)}
-	case sopsSignature.Match(data):
-		return &lock{workload.Generated, fmt.Sprintf("%s is encrypted with SOPS; change it with sops", name)}
+		return locked(workload.Generated, "%s says that it is generated; change what generates it", name)
+	case render.Encrypted(data):
+		return locked(workload.Generated, "%s is encrypted with SOPS; change it with sops", name)
 	}
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 		if repo.Nested(dir) {
-			return &lock{workload.NoSource, fmt.Sprintf("%s belongs to the repository in %s; change it there", name, dir)}
+			return locked(workload.NoSource, "%s belongs to the repository in %s; change it there", name, dir)
 		}
 	}
 	if other := l.Sharing.With(name); other != "" {
-		return &lock{workload.SharedSetting, fmt.Sprintf("%s also deploys %s, and %s has no layer of its own for an override; "+
-			"name the overlay that the cluster deploys with --root, or list %[1]s under undeployed in .snug.yaml", other, name, l.Baseline.Path)}
+		return locked(workload.SharedSetting, "%s also deploys %s, and %s has no layer of its own for an override; "+
+			"name the overlay that the cluster deploys with --root, or list what no cluster deploys under undeployed in .snug.yaml", other, name, l.Baseline.Name)
+	}
+	return l.chartLock(name)
+}
+
+// isDefaults reports whether a file is a chart's own values.yaml.
+func (l *Locator) isDefaults(name string) bool {
+	return path.Base(name) == "values.yaml" && l.Baseline.Repo().IsChart(path.Dir(name))
+}
+
+// chartLock protects the values that other environments build on, though no object in the repository says so.
+func (l *Locator) chartLock(name string) *lock {
+	var unread []string
+	if l.isDefaults(name) {
+		unread = slices.DeleteFunc(l.Baseline.Repo().Variants(path.Dir(name)), func(variant string) bool {
+			_, read := slices.BinarySearch(l.reads, variant)
+			return read
+		})
+	}
+	if len(unread) > 0 {
+		return locked(workload.SharedSetting, "%s builds on %s too, and this release has no values of its own for an override; name its values file with --values", unread[0], name)
+	}
+	for _, unit := range l.Baseline.Units {
+		for _, release := range unit.Releases {
+			if release.Stale != "" && (strings.HasPrefix(name, release.Dir+"/") && l.isDefaults(name) || slices.Contains(release.Defaults, name)) {
+				note := fmt.Sprintf("a merge may not deploy %s: %s", name, release.Stale)
+				return &lock{soft: true, reason: workload.NoSource, message: note, note: note}
+			}
+			last := len(release.Values) - 1
+			if unit.Parent == nil && unit.Root.Chart != nil && slices.ContainsFunc(release.Values[:max(0, last)], func(v roots.Values) bool { return v.File == name }) {
+				// Of several files that are named, the last is the environment's own.
+				return &lock{soft: true, reason: workload.SharedSetting, message: name + " may serve other environments too; set the amount in " + release.Values[last].File}
+			}
+		}
 	}
 	return nil
 }
@@ -52,7 +119,6 @@ func (l *Locator) findLock(name string) *lock {
 var (
 	generatedHeader = regexp.MustCompile(`(?im)@generated|\bauto-?generated\b|\bautomatically generated\b|(do not|don't) (\w+ )?(edit|modify)\b|` +
 		`^#\W*(code |(this )?(file|manifest) (is |was )?)?generated (by|from|with)\b`)
-	sopsSignature = regexp.MustCompile(`\bmac"?: "?ENC\[`)
 )
 
 // header returns the comments above a file's first content.

@@ -1,117 +1,130 @@
 package locate
 
 import (
+	"cmp"
 	"path"
 	"slices"
-	"strings"
 
+	"github.com/snugbot/snug/manifests/internal/block"
+	"github.com/snugbot/snug/manifests/internal/cascade"
 	"github.com/snugbot/snug/manifests/internal/edit"
-	"github.com/snugbot/snug/manifests/internal/kustomization"
 	"github.com/snugbot/snug/manifests/internal/splice"
 	"github.com/snugbot/snug/manifests/workload"
 )
 
-// places lists where a field that has no value of the root's own could get one, from the smallest edit to the largest.
-func (l *Locator) places(found *survey, field workload.Field) []edit.Place {
-	o := found.objects[field.Ref]
-	address := o.block(field.Container).Address.To(string(field.Side), string(field.Resource))
+// A candidate is a place that may set a field.
+type candidate struct {
+	edit.Place
+	// inValues is set where a chart stands between the place and the field.
+	inValues bool
+}
 
-	var places, longer []edit.Place
-	if place, ok := l.besideSibling(found, field); ok {
-		places = append(places, place)
+// candidates lists where a field that has no value of the cluster's own could get one, from the smallest edit to the
+// largest.
+func (l *Locator) candidates(field workload.Field, paths []*valuePath) []candidate {
+	t := l.targets[field.ContainerRef]
+	var all []candidate
+	seen := map[string]bool{}
+	add := func(inValues bool, places ...edit.Place) {
+		for _, place := range places {
+			if key := place.Key(); !seen[key] && !hidesVariable(place) {
+				seen[key], all = true, append(all, candidate{place, inValues})
+			}
+		}
 	}
-	for _, doc := range o.documents {
-		if doc.feeds > 1 || l.lock(doc.File) != nil {
+	add(len(paths) > 0, l.besideSibling(field)...)
+	for _, path := range paths {
+		add(true, l.inValues(path)...)
+	}
+	add(false, l.inObject(t.origin, t.block.Address.To(string(field.Side), string(field.Resource)))...)
+	return all
+}
+
+// hidesVariable reports whether a write would replace a variable, or a template, that stands on the way to the place.
+func hidesVariable(place edit.Place) bool {
+	doc, ok := place.Layer.(*edit.Document)
+	if !ok || doc.Node == nil {
+		return false
+	}
+	_, node := doc.Depth(place.Address)
+	return variable.MatchString(node.Value)
+}
+
+// besideSibling returns the field's place in the block from which its container takes another amount, if there is one.
+func (l *Locator) besideSibling(field workload.Field) []edit.Place {
+	for _, slot := range workload.Slots {
+		sibling := l.winners[workload.Field{ContainerRef: field.ContainerRef, Slot: slot}]
+		if sibling == nil || l.valueLock(sibling) != nil || len(sibling.reaches) > 1 && len(l.targets[field.ContainerRef].Unit.Releases) == 0 {
 			continue
 		}
-		place := edit.InDocument{Document: &doc.Document, Object: o.object, Address: address}
-		if !doc.IsOperations() && doc.Has(address) {
-			places = append(places, place)
-		} else if doc.IsOperations() || doc.completeness() < 2 {
-			longer = append(longer, place)
+		at, n := sibling.path, len(sibling.path)
+		switch {
+		case at[n-1] != splice.Key(string(slot.Resource)):
+		case at[n-2] == splice.Key(string(slot.Side)):
+			return []edit.Place{{Layer: &edit.Document{File: sibling.file, Path: at[:n-2]}, Address: block.Address{}.To(string(field.Side), string(field.Resource))}}
+		case slot.Side == field.Side:
+			return []edit.Place{edit.At(sibling.file, at[:n-1].To(splice.Key(string(field.Resource))))}
 		}
 	}
-	places = append(places, longer...)
-	for _, patch := range l.newPatches(o) {
-		places = append(places, edit.InNewPatch{Patch: patch, Object: o.object, Address: address})
+	return nil
+}
+
+// inValues lists the layers that could give a release a value. One that has the most of its key already comes first,
+// and then a file before an object.
+func (l *Locator) inValues(key *valuePath) []edit.Place {
+	var own []*edit.Document
+	for _, doc := range slices.Backward(l.holders[key.release]) {
+		if doc.feeds == 1 && l.lock(doc.File) == nil && (doc.Has(key.address) || mayCopy(key.unit)) {
+			own = append(own, &doc.Document)
+		}
+	}
+	if defaults := l.ownDefaults(key); defaults != nil {
+		own = append(own, defaults)
+	}
+	slices.SortStableFunc(own, func(a, b *edit.Document) int {
+		depthA, _ := a.Depth(key.address)
+		depthB, _ := b.Depth(key.address)
+		return cmp.Or(depthB-depthA, min(len(a.Path), 2)-min(len(b.Path), 2))
+	})
+	var places []edit.Place
+	for _, doc := range own {
+		places = append(places, edit.Place{Layer: doc, Address: key.address})
+	}
+
+	switch release, carrier := key.release, l.Baseline.CarrierOf(key.unit); {
+	case key.address.Replaces() && !mayCopy(key.unit):
+	case release.Kustomization != "" && l.lock(release.Kustomization) == nil:
+		inline := splice.Path{splice.Index(0), splice.Key("helmCharts"), splice.Index(release.Index), splice.Key("valuesInline")}
+		places = append(places, edit.Place{Layer: &edit.Document{File: release.Kustomization, Path: inline}, Address: key.address})
+	case release.Kustomization == "" && carrier != nil && key.unit.Root.ValuesAt != nil:
+		places = append(places, l.inObject(l.origins[carrier], slices.Concat(block.In(carrier.Object, key.unit.Root.ValuesAt), key.address))...)
 	}
 	return places
 }
 
-// besideSibling returns the field's place in the block from which its container takes another amount.
-func (l *Locator) besideSibling(found *survey, field workload.Field) (edit.Place, bool) {
-	for _, slot := range workload.Slots {
-		sibling := found.winners[workload.Field{ContainerRef: field.ContainerRef, Slot: slot}]
-		if sibling == nil || len(sibling.reaches) > 1 || l.lock(sibling.File) != nil {
-			continue
-		}
-		at, n := sibling.Path, len(sibling.Path)
-		resource := splice.Key(string(field.Resource))
-		switch {
-		case at[n-1] != splice.Key(string(slot.Resource)):
-		case slot.Side == field.Side:
-			return edit.Scalar{File: sibling.File, Path: at[:n-1].To(resource)}, true
-		case at[n-2] == splice.Key(string(slot.Side)):
-			return edit.Scalar{File: sibling.File, Path: at[:n-2].To(splice.Key(string(field.Side)), resource)}, true
+// ownDefaults returns a chart's values.yaml, if it is in the repository and serves only this release.
+func (l *Locator) ownDefaults(key *valuePath) *edit.Document {
+	name, _, err := l.Baseline.Repo().Resolve(path.Join(key.release.Dir, "values.yaml"))
+	if err != nil || l.lock(name) != nil {
+		return nil
+	}
+	for _, unit := range l.Baseline.Units {
+		for _, release := range unit.Releases {
+			if release != key.release && release.Dir == key.release.Dir {
+				return nil
+			}
 		}
 	}
-	return nil, false
+	data, _ := l.Baseline.Repo().Read(name)
+	nodes, err := splice.Parse(data)
+	if err != nil {
+		return nil
+	}
+	return &edit.Document{File: name, Path: splice.Path{splice.Index(0)}, Node: nodes[0]}
 }
 
-// newPatches lists the patches that could be added for an object, in the narrowest layer first.
-func (l *Locator) newPatches(o *origin) []edit.NewPatch {
-	var patches []edit.NewPatch
-	for i, layer := range o.layers {
-		if l.lock(layer.file) != nil {
-			continue
-		}
-		patch := edit.NewPatch{Kustomization: layer.file, Folder: l.patchFolder(layer), APIVersion: o.object.Text("apiVersion")}
-		// Kustomize merges lists by name only in the kinds that it knows.
-		builtIn := !strings.Contains(o.object.Group(), ".")
-		if builtIn && len(o.documents) > 0 && o.documents[0].completeness() == 2 {
-			metadata := edit.Child(o.documents[0].Node, "metadata")
-			patch.Target = workload.Ref{Namespace: edit.TextAt(metadata, "namespace"), Kind: o.object.Text("kind"), Name: edit.TextAt(metadata, "name")}
-			patches = append(patches, patch)
-		}
-		patch.Target = nameBelow(o.object.Ref(), o.layers[i:])
-		if builtIn {
-			patch.Form = edit.TargetedMerge
-			patches = append(patches, patch)
-		}
-		patch.Form = edit.Operations
-		patches = append(patches, patch)
-	}
-	return patches
-}
-
-// nameBelow returns what an object was called before it passed through layers.
-func nameBelow(name workload.Ref, layers []layer) workload.Ref {
-	for _, layer := range slices.Backward(layers) {
-		name.Name = strings.TrimSuffix(strings.TrimPrefix(name.Name, layer.NamePrefix), layer.NameSuffix)
-		if layer.Namespace != "" {
-			name.Namespace = ""
-		}
-	}
-	return name
-}
-
-// patchFolder returns the subfolder in which a layer keeps its patches, if it has one.
-func (l *Locator) patchFolder(layer layer) string {
-	for _, patch := range slices.Backward(layer.Patches) {
-		written := path.Join(path.Dir(layer.file), patch.Path)
-		resolved, _, err := l.Baseline.Repo().Resolve(written)
-		if patch.Path != "" && err == nil && resolved == written && !strings.HasPrefix(path.Clean(patch.Path), "..") && l.lock(written) == nil {
-			return path.Dir(patch.Path)
-		}
-	}
-	return "."
-}
-
-// layer returns the layer of a file that is a kustomization and no component.
-func (l *Locator) layer(name string) (layer, bool) {
-	file := l.Graph.Kustomization(path.Dir(name))
-	if !kustomization.IsFile(name) || file == nil || file.IsComponent() {
-		return layer{}, false
-	}
-	return layer{file: name, breadth: len(l.Graph.Below(path.Dir(name))), File: file}, true
+// mayCopy reports whether a list of a release's values can be repeated in an override. After substitution it would
+// hold the values of variables in place of the variables.
+func mayCopy(unit *cascade.Unit) bool {
+	return unit.Parent == nil || unit.Parent.Root.Variables == nil
 }

@@ -3,11 +3,12 @@ package locate
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/snugbot/snug/manifests/internal/bisect"
+	"github.com/snugbot/snug/manifests/internal/cascade"
 	"github.com/snugbot/snug/manifests/internal/edit"
-	"github.com/snugbot/snug/manifests/internal/render"
 	"github.com/snugbot/snug/manifests/internal/splice"
 	"github.com/snugbot/snug/manifests/workload"
 )
@@ -15,16 +16,20 @@ import (
 // firstProbe, as millicores or Mi, is more than any container has.
 const firstProbe = 7_000_001
 
+// probeText returns a valid quantity that differs for each number.
+func probeText(number int, r workload.Resource) string {
+	if r == workload.CPU {
+		return fmt.Sprint(firstProbe+number, "m")
+	}
+	return fmt.Sprint(firstProbe+number, "Mi")
+}
+
 // probes are writes that are rendered together, and thrown away.
 type probes []edit.Write
 
-// amount adds a write of a valid quantity that no other has, and returns its text.
+// amount adds a write of a quantity that no other has, and returns its text.
 func (p *probes) amount(place edit.Place, r workload.Resource) string {
-	suffix := "Mi"
-	if r == workload.CPU {
-		suffix = "m"
-	}
-	text := fmt.Sprint(firstProbe+len(*p), suffix)
+	text := probeText(len(*p), r)
 	p.add(place, splice.Text(text))
 	return text
 }
@@ -33,25 +38,33 @@ func (p *probes) add(place edit.Place, value splice.Value) {
 	*p = append(*p, edit.Write{Place: place, Value: value})
 }
 
-// run renders the probes, less any that break the render.
-func (p probes) run(ctx context.Context, baseline *render.Baseline) (render.Delta, error) {
-	last := render.Delta{Objects: baseline.Objects}
-	_, err := bisect.Sift(ctx, p, func(writes []edit.Write) error {
-		overlay, _, err := edit.Apply(baseline.Repo(), writes)
+func (l *Locator) run(ctx context.Context, batch probes) (cascade.Delta, error) {
+	return sift(ctx, l, batch, func(writes []edit.Write) (cascade.Edits, error) {
+		overlay, _, err := edit.Apply(l.Baseline.Repo(), writes)
+		return cascade.Edits{Files: overlay}, err
+	})
+}
+
+// sift renders probes, less any that break the render.
+func sift[Probe any](ctx context.Context, l *Locator, batch []Probe, edits func([]Probe) (cascade.Edits, error)) (cascade.Delta, error) {
+	var last cascade.Delta
+	_, err := bisect.Sift(ctx, batch, func(some []Probe) error {
+		edited, err := edits(some)
 		if err != nil {
 			return err
 		}
-		delta, err := baseline.Try(ctx, overlay)
+		delta, err := l.Baseline.Try(ctx, edited)
 		if err == nil {
 			last = delta
 		}
 		return err
 	})
+	maps.Copy(l.Derived, last.Heaps)
 	return last, err
 }
 
 // reach returns the fields at which each probe's text arrived, sorted.
-func reach(delta render.Delta) map[string][]workload.Field {
+func reach(delta cascade.Delta) map[string][]workload.Field {
 	reached := map[string][]workload.Field{}
 	for field, text := range delta.Amounts {
 		reached[text] = append(reached[text], field)

@@ -15,98 +15,175 @@ import (
 
 // A value is a scalar that might be an amount.
 type value struct {
-	edit.Scalar
+	file     string
+	path     splice.Path
 	resource workload.Resource
 	reaches  []workload.Field
 }
 
-// A document is a workload, or a patch that might apply to one.
+func (v *value) place() edit.Place {
+	return edit.At(v.file, v.path)
+}
+
+// A document is an object, a patch that might apply to one, or a mapping that might hold a release's values.
 type document struct {
 	edit.Document
-	// feeds counts the rendered objects that it went into.
+	isPatch bool
+	// feeds counts the rendered objects, or the releases, that it went into.
 	feeds int
 }
 
-// A scan collects the candidates of a root's files.
+// A scan collects the candidates of a cascade's files.
 type scan struct {
-	values    []*value
-	documents []*document
+	amounts amounts
+	// kinds has those of the objects that hold amounts or carry settings, and keys those at the top of releases' values.
+	kinds, keys map[string]bool
+
+	values, variables  []*value
+	documents, holders []*document
 }
 
-// patchKeys are the keys of a kustomization or a transformer whose strings hold patches.
-var patchKeys = []string{"patch", "patches", "patchesStrategicMerge", "jsonOp", "transformers"}
+// maxInside is how many strings deep a value is looked for.
+const maxInside = 4
 
-// file scans a file, or a string in one. Text that isn't YAML holds no candidate.
-func (s *scan) file(name string, at splice.Path, data []byte) {
+var (
+	// patchKeys are the keys of a kustomization or a transformer whose strings hold patches.
+	patchKeys = []string{"patch", "patches", "patchesStrategicMerge", "jsonOp", "transformers"}
+	// valuesKeys are the keys under which objects and kustomizations hold a release's values.
+	valuesKeys = []string{"values", "valuesObject", "valuesInline"}
+	variable   = regexp.MustCompile(`\$\{|\$\(|\{\{`)
+)
+
+// A spot is where the scan is.
+type spot struct {
+	file    string
+	path    splice.Path
+	isPatch bool
+	// labels are the names by which the nodes on the way are known.
+	labels []string
+}
+
+// to returns a spot that is good until the next call.
+func (at spot) to(step splice.Step, labels ...string) spot {
+	at.path, at.labels = append(at.path, step), append(at.labels, labels...)
+	return at
+}
+
+func (at spot) label() string {
+	if len(at.labels) == 0 {
+		return ""
+	}
+	return at.labels[len(at.labels)-1]
+}
+
+func (at spot) document(node *yaml.Node) *document {
+	return &document{Document: edit.Document{File: at.file, Path: at.path.To(), Node: node}, isPatch: at.isPatch}
+}
+
+// text scans a file, or a string in one. Text that isn't YAML holds no candidate.
+func (s *scan) text(at spot, data []byte) {
 	nodes, _ := splice.Parse(data)
 	for i, node := range nodes {
-		s.document(name, at.To(splice.Index(i)), node)
+		if i == len(nodes)-1 && !at.isPatch {
+			s.holder(at.to(splice.Index(i)), node)
+		}
+		s.document(at.to(splice.Index(i)), node)
 	}
 }
 
-func (s *scan) document(name string, at splice.Path, node *yaml.Node) {
+// holder takes a mapping, or nothing yet, for a layer of values if some release has all its keys.
+func (s *scan) holder(at spot, node *yaml.Node) {
+	if s.keys == nil || node.Kind != yaml.MappingNode && node.ShortTag() != yaml.NodeTagNull {
+		return
+	}
+	for i := 0; i < len(node.Content); i += 2 {
+		if !s.keys[node.Content[i].Value] {
+			return
+		}
+	}
+	s.holders = append(s.holders, at.document(node))
+}
+
+func (s *scan) document(at spot, node *yaml.Node) {
 	kind := edit.TextAt(node, "kind")
 	if items := edit.Child(node, "items"); items != nil && strings.HasSuffix(kind, "List") {
 		for i, item := range items.Content {
-			s.document(name, at.To(splice.Key("items"), splice.Index(i)), item)
+			s.document(at.to(splice.Key("items")).to(splice.Index(i)), item)
 		}
 		return
 	}
 	if kind == "CustomResourceDefinition" {
 		return
 	}
-	spec := edit.Child(node, "spec")
 	isOperations := node.Kind == yaml.SequenceNode && len(node.Content) > 0 && edit.TextAt(node.Content[0], "op") != ""
-	if isOperations || workload.HoldsPods(kind) || kind != "" && (edit.Child(spec, "template") != nil || edit.Child(spec, "jobTemplate") != nil) {
-		s.documents = append(s.documents, &document{Document: edit.Document{File: name, Path: at, Node: node}})
+	// A patch that has a target beside it may call itself anything.
+	if isOperations || s.kinds[kind] && edit.Child(node, "metadata") != nil || at.isPatch && kind != "" && edit.Child(node, "spec") != nil {
+		doc := at.document(node)
+		doc.isPatch = doc.isPatch || isOperations
+		s.documents = append(s.documents, doc)
 	}
-	s.walk(name, at, "", node)
+	s.walk(at, node)
 }
 
-// walk takes the name by which a node is known: its key, or the end of the path that a JSON operation gives it.
-func (s *scan) walk(name string, at splice.Path, label string, node *yaml.Node) {
+func (s *scan) walk(at spot, node *yaml.Node) {
 	switch node.Kind {
 	case yaml.SequenceNode:
 		for i, item := range node.Content {
-			s.walk(name, append(at, splice.Index(i)), label, item)
+			s.walk(at.to(splice.Index(i)), item)
 		}
 	case yaml.MappingNode:
-		op := edit.TextAt(node, "op")
-		if op == "test" {
+		if edit.TextAt(node, "op") == "test" {
 			return
 		}
 		for i := 0; i+1 < len(node.Content); i += 2 {
-			key := node.Content[i].Value
-			label := key
-			if op != "" && key == "value" {
-				label = path.Base(edit.TextAt(node, "path"))
+			key, child := node.Content[i].Value, node.Content[i+1]
+			below := at.to(splice.Key(key), labelOf(node, key))
+			if slices.Contains(valuesKeys, below.label()) {
+				s.holder(below, child)
 			}
-			s.walk(name, append(at, splice.Key(key)), label, node.Content[i+1])
+			s.walk(below, child)
 		}
 	case yaml.ScalarNode:
-		if r, ok := resourceOf(label, node.Value); ok {
-			s.values = append(s.values, &value{Scalar: edit.Scalar{File: name, Path: at.To()}, resource: r})
-		} else if slices.Contains(patchKeys, label) {
-			s.file(name, at.To(splice.Inside), []byte(node.Value))
-		}
+		s.scalar(at, node.Value)
 	}
 }
 
-var (
-	resourceWord = regexp.MustCompile(`(?i)cpu|mem`)
-	ratioWord    = regexp.MustCompile(`(?i)utili[sz]ation|percent|ratio`)
-)
+// labelOf returns the key, or for the value of a JSON operation or a parameter, what that sets.
+func labelOf(mapping *yaml.Node, key string) string {
+	switch {
+	case key != "value":
+		return key
+	case edit.TextAt(mapping, "op") != "":
+		return path.Base(edit.TextAt(mapping, "path"))
+	default:
+		return edit.TextAt(mapping, "name")
+	}
+}
 
-// resourceOf guesses whether a scalar is an amount. A wrong yes costs nothing: its probe arrives nowhere.
-func resourceOf(label, text string) (workload.Resource, bool) {
-	word := resourceWord.FindString(label)
-	if word == "" || ratioWord.MatchString(label) {
-		return "", false
+func (s *scan) scalar(at spot, text string) {
+	if r, ok := s.amounts.match(at.labels, text); ok {
+		s.values = append(s.values, &value{file: at.file, path: at.path.To(), resource: r})
+		return
 	}
-	r := workload.Memory
-	if strings.EqualFold(word, "cpu") {
-		r = workload.CPU
+	if r, ok := resourceIn(at.labels); ok && !strings.Contains(text, ": ") && variable.MatchString(text) {
+		s.variables = append(s.variables, &value{file: at.file, path: at.path.To(), resource: r})
+		return
 	}
-	_, err := r.Parse(text)
-	return r, err == nil
+	isPatch := slices.Contains(patchKeys, at.label())
+	mayHoldValues := s.keys != nil && strings.Contains(text, ":") && (strings.Contains(text, "\n") || slices.Contains(valuesKeys, at.label()))
+	if (isPatch || mayHoldValues) && insides(at.path) < maxInside {
+		at = at.to(splice.Inside)
+		at.isPatch = isPatch
+		s.text(at, []byte(text))
+	}
+}
+
+func insides(path splice.Path) int {
+	n := 0
+	for _, step := range path {
+		if step == splice.Inside {
+			n++
+		}
+	}
+	return n
 }

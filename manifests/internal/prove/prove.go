@@ -9,10 +9,10 @@ import (
 	"slices"
 
 	"github.com/snugbot/snug/manifests/internal/bisect"
+	"github.com/snugbot/snug/manifests/internal/cascade"
 	"github.com/snugbot/snug/manifests/internal/edit"
 	"github.com/snugbot/snug/manifests/internal/files"
 	"github.com/snugbot/snug/manifests/internal/locate"
-	"github.com/snugbot/snug/manifests/internal/render"
 	"github.com/snugbot/snug/manifests/internal/splice"
 	"github.com/snugbot/snug/manifests/workload"
 )
@@ -22,6 +22,10 @@ type Change struct {
 	Values []Value
 	// Touched has, for each value, the files that writing it edits or adds.
 	Touched [][]string
+	// Whole is set if new blocks had to repeat all that their containers had from a preset or a fallback.
+	Whole bool
+	// Heaps names the heap's variable that rose with a container's limit.
+	Heaps   map[workload.ContainerRef]string
 	Failure *Failure
 }
 
@@ -44,11 +48,18 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.Summary }
 
-// Prove tries all changes of a root together, and returns the edited files of those that hold.
-func Prove(ctx context.Context, baseline *render.Baseline, changes []*Change) (files.Overlay, error) {
+// A Prover proves the changes of one cascade.
+type Prover struct {
+	Baseline *cascade.Baseline
+	// Resources returns a container's block as it renders today.
+	Resources func(workload.ContainerRef) workload.Object
+}
+
+// Prove tries all changes together, and returns the edited files of those that hold.
+func (p Prover) Prove(ctx context.Context, changes []*Change) (files.Overlay, error) {
 	var proved files.Overlay
 	failures, err := bisect.Sift(ctx, changes, func(batch []*Change) error {
-		overlay, err := try(ctx, baseline, batch)
+		overlay, err := p.try(ctx, batch)
 		if err == nil {
 			proved = overlay
 		}
@@ -60,8 +71,8 @@ func Prove(ctx context.Context, baseline *render.Baseline, changes []*Change) (f
 	return proved, err
 }
 
-func try(ctx context.Context, baseline *render.Baseline, batch []*Change) (files.Overlay, error) {
-	var writes []edit.Write
+func (p Prover) try(ctx context.Context, batch []*Change) (files.Overlay, error) {
+	var writes, blocks []edit.Write
 	want := map[workload.Field]string{}
 	for _, change := range batch {
 		for _, value := range change.Values {
@@ -70,39 +81,66 @@ func try(ctx context.Context, baseline *render.Baseline, batch []*Change) (files
 				want[field] = value.text()
 			}
 		}
+		blocks = append(blocks, p.wholeBlocks(change, want)...)
 	}
-	overlay, touched, err := edit.Apply(baseline.Repo(), writes)
+	overlay, touched, err := edit.Apply(p.Baseline.Repo(), append(blocks, writes...))
 	if err != nil {
 		return nil, err
 	}
-	delta, err := baseline.Try(ctx, overlay)
+	delta, err := p.Baseline.Try(ctx, cascade.Edits{Files: overlay})
 	if err != nil {
 		return nil, err
 	}
-	if err := compare(delta, want); err != nil {
+	if widen(batch, delta, want) {
+		return p.try(ctx, batch)
+	}
+	if err := p.compare(delta, want); err != nil {
 		return nil, err
 	}
+	touched = touched[len(blocks):]
 	for _, change := range batch {
-		change.Touched, touched = touched[:len(change.Values)], touched[len(change.Values):]
+		change.Touched, change.Heaps, touched = touched[:len(change.Values)], delta.Heaps, touched[len(change.Values):]
 	}
 	return overlay, nil
 }
 
-func compare(delta render.Delta, want map[workload.Field]string) error {
+func (p Prover) compare(delta cascade.Delta, want map[workload.Field]string) error {
 	if len(delta.Disturbed) > 0 {
-		return &Failure{Summary: fmt.Sprintf("the edit also changes %s beyond its resources", delta.Disturbed[0])}
-	}
-	if maps.Equal(delta.Amounts, want) {
-		return nil
+		return &Failure{Summary: fmt.Sprintf("the edit also changes %s beyond its resources", cascade.Title(delta.Disturbed[0].Object))}
 	}
 	for _, field := range slices.SortedFunc(maps.Keys(want), workload.Field.Compare) {
-		if delta.Amounts[field] != want[field] {
+		if text, differs := delta.Amounts[field]; !same(field, text, want[field]) && (differs || !same(field, p.today(field), want[field])) {
 			return &Failure{Summary: fmt.Sprintf("the edit does not give %s its %s", field.ContainerRef, field.Slot)}
 		}
-		delete(delta.Amounts, field)
 	}
-	field := slices.MinFunc(slices.Collect(maps.Keys(delta.Amounts)), workload.Field.Compare)
-	return &Failure{Summary: fmt.Sprintf("the edit also changes the %s of %s", field.Slot, field.ContainerRef)}
+	for _, field := range slices.SortedFunc(maps.Keys(delta.Amounts), workload.Field.Compare) {
+		if want[field] == "" && !same(field, delta.Amounts[field], p.today(field)) {
+			return &Failure{Summary: fmt.Sprintf("the edit also changes the %s of %s", field.Slot, field.ContainerRef)}
+		}
+	}
+	for _, container := range slices.SortedFunc(maps.Keys(delta.Extras), workload.ContainerRef.Compare) {
+		return &Failure{Summary: fmt.Sprintf("the edit also changes other resources of %s", container)}
+	}
+	for _, container := range slices.SortedFunc(maps.Keys(delta.Heaps), workload.ContainerRef.Compare) {
+		limit := workload.Field{ContainerRef: container, Slot: workload.Slot{Side: workload.Limits, Resource: workload.Memory}}
+		// An amount that is absent counts as none.
+		from, _ := workload.Memory.Parse(p.today(limit))
+		if to, _ := workload.Memory.Parse(want[limit]); to <= from {
+			return &Failure{Summary: fmt.Sprintf("the edit also changes %s of %s", delta.Heaps[container], container)}
+		}
+	}
+	return nil
+}
+
+func (p Prover) today(field workload.Field) string {
+	return p.Resources(field.ContainerRef).Text(string(field.Side), string(field.Resource))
+}
+
+// same reports whether two texts are one amount.
+func same(field workload.Field, a, b string) bool {
+	x, errA := field.Resource.Parse(a)
+	y, errB := field.Resource.Parse(b)
+	return errA == nil && errB == nil && x == y
 }
 
 func describe(err error) *Failure {
@@ -112,7 +150,7 @@ func describe(err error) *Failure {
 	if failure, ok := errors.AsType[*edit.Error](err); ok {
 		return &Failure{Summary: failure.File + " can't be edited without changing more than the amount", Cause: err}
 	}
-	if errors.Is(err, render.ErrOtherObjects) {
+	if errors.Is(err, cascade.ErrOtherObjects) {
 		return &Failure{Summary: err.Error()}
 	}
 	return &Failure{Summary: "the root no longer renders with the edit", Cause: err}

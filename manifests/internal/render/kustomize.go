@@ -1,13 +1,11 @@
 package render
 
 import (
-	"bytes"
-	"errors"
+	"cmp"
 	"fmt"
 	"os"
 	"path"
 	"slices"
-	"strings"
 	"sync"
 
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -16,23 +14,66 @@ import (
 
 	"github.com/snugbot/snug/manifests/internal/files"
 	"github.com/snugbot/snug/manifests/internal/kustomization"
-	"github.com/snugbot/snug/manifests/internal/splice"
+	"github.com/snugbot/snug/manifests/roots"
 	"github.com/snugbot/snug/manifests/workload"
 )
 
 // building lets one build run at a time, since Kustomize keeps its schema in a global.
 var building sync.Mutex
 
-func kustomize(view *files.View, dir string) ([]workload.Object, error) {
-	mounted := &mount{view: view}
-	objects, err := build(mounted, dir)
+// generated is the kustomization of a folder that has none.
+const generated = "kustomization.yaml"
+
+func (j *job) kustomize(root roots.Root) error {
+	dir, _, err := j.view.Resolve(root.Path)
+	if err != nil {
+		return &roots.Error{Summary: shown(root.Path) + " does not exist"}
+	}
+	m := &mount{job: j, made: files.Overlay{}, top: kustomization.In(dir, j.view.Exists), amendments: root.Kustomize}
+	if root.Manifests != nil {
+		var listed types.Kustomization
+		for _, name := range root.Manifests {
+			listed.Resources = append(listed.Resources, relative(dir, name))
+		}
+		m.top, m.amendments = cmp.Or(m.top, path.Join(dir, generated)), append([]types.Kustomization{listed}, root.Kustomize...)
+		m.made[m.top] = []byte("{}")
+	} else if m.top == "" {
+		return &roots.Error{Summary: shown(root.Path) + " holds no kustomization"}
+	}
+	j.out.Objects, err = m.build()
+	j.out.Sources = slices.Repeat([]string{m.top}, len(j.out.Objects))
+	return err
+}
+
+// postRender applies a kustomization to rendered objects.
+func (j *job) postRender(objects []workload.Object, file types.Kustomization) ([]workload.Object, error) {
+	dir := files.RemoteDir("post_post-renderer")
+	m := &mount{job: j, made: files.Overlay{}, top: path.Join(dir, generated)}
+	name, err := m.addObjects(dir, 0, objects)
+	if err != nil {
+		return nil, err
+	}
+	m.made[m.top], m.amendments = []byte("{}"), []types.Kustomization{{Resources: []string{name}}, file}
+	return m.build()
+}
+
+func (m *mount) build() ([]workload.Object, error) {
+	objects, err := build(m, path.Dir(m.top))
 	switch {
-	case mounted.refused != nil:
-		return nil, mounted.refused
+	case m.refused != nil:
+		return nil, m.refused
 	case err != nil:
-		return nil, diagnose(view, dir, err)
+		return nil, diagnose(m.view, m.top, err)
 	}
 	return objects, nil
+}
+
+// listsFolder reports whether some of a root's manifests are kustomizations.
+func (j *job) listsFolder(names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		_, isDir, _ := j.view.Resolve(name)
+		return isDir
+	})
 }
 
 func build(mounted *mount, dir string) (objects []workload.Object, err error) {
@@ -64,54 +105,4 @@ func build(mounted *mount, dir string) (objects []workload.Object, err error) {
 		}
 	}
 	return objects, nil
-}
-
-// diagnose finds the file and line behind a failed build. Kustomize's own message often names neither.
-func diagnose(view *files.View, dir string, failure error) error {
-	reads := view.Reads()
-	for _, name := range slices.DeleteFunc(slices.Clone(reads), func(name string) bool { return !kustomization.IsFile(name) }) {
-		if err := checkKustomization(view, name); err != nil {
-			return err
-		}
-	}
-	for _, name := range reads {
-		data, _ := view.Read(name)
-		if _, err := splice.Parse(data); err != nil && (isManifest(name) || bytes.Contains(data, []byte("apiVersion"))) {
-			return inFile(name, err)
-		}
-	}
-	message := strings.ReplaceAll(failure.Error(), mountPoint+"/", "")
-	return fmt.Errorf("%s: %s", kustomization.In(dir, view.Exists), strings.Join(strings.Fields(message), " "))
-}
-
-func checkKustomization(view *files.View, name string) error {
-	data, _ := view.Read(name)
-	if _, err := splice.Parse(data); err != nil {
-		return inFile(name, err)
-	}
-	var file kustomization.File
-	if err := file.Unmarshal(data); err != nil {
-		_, field, _ := strings.Cut(err.Error(), "unknown field ")
-		return fmt.Errorf("%s: %w", position(name, data, strings.Trim(field, `"`)), err)
-	}
-	file.FixKustomization()
-	for _, ref := range file.Refs() {
-		switch _, _, err := view.Resolve(path.Join(path.Dir(name), ref)); {
-		case path.IsAbs(ref), errors.Is(err, files.ErrOutside):
-			return &Error{Summary: fmt.Sprintf("%s: %s %s", position(name, data, ref), ref, files.ErrOutside)}
-		case err != nil:
-			return &Error{Summary: fmt.Sprintf("%s: %s does not exist", position(name, data, ref), ref)}
-		}
-	}
-	return nil
-}
-
-// position returns FILE:LINE for the first line that holds the text outside a comment, or else the file's name.
-func position(name string, data []byte, text string) string {
-	for i, line := range strings.Split(string(data), "\n") {
-		if code, _, _ := strings.Cut(line, "#"); text != "" && strings.Contains(code, text) {
-			return fmt.Sprintf("%s:%d", name, i+1)
-		}
-	}
-	return name
 }

@@ -2,36 +2,62 @@ package render
 
 import (
 	"bytes"
-	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
-	"github.com/snugbot/snug/manifests/internal/files"
 	"github.com/snugbot/snug/manifests/internal/splice"
 	"github.com/snugbot/snug/manifests/workload"
 )
 
 // readManifests passes over files that hold no Kubernetes object, even broken ones.
-func readManifests(view *files.View, names []string) ([]workload.Object, error) {
-	var objects []workload.Object
+func (j *job) readManifests(names []string) error {
 	for _, name := range names {
-		data, err := view.Read(name)
+		data, err := j.view.Read(name)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		documents, err := splice.Parse(data)
+		objects, err := Objects(data)
 		if err != nil && bytes.Contains(data, []byte("apiVersion")) {
-			return nil, inFile(name, err)
+			return inFile(shown(name), err)
 		}
-		for _, document := range documents {
-			if object, ok := decode(document).(map[string]any); ok {
-				objects = appendObjects(objects, object)
-			}
+		resolved, _, _ := j.view.Resolve(name)
+		j.out.Objects = append(j.out.Objects, objects...)
+		j.out.Sources = append(j.out.Sources, slices.Repeat([]string{resolved}, len(objects))...)
+	}
+	return nil
+}
+
+// Objects returns the Kubernetes objects in a file.
+func Objects(data []byte) ([]workload.Object, error) {
+	documents, err := splice.Parse(data)
+	var objects []workload.Object
+	for _, document := range documents {
+		if object, ok := decode(document).(map[string]any); ok {
+			objects = appendObjects(objects, object)
 		}
 	}
-	return objects, nil
+	return objects, err
+}
+
+// WithNamespace returns a copy of an object that is in another namespace.
+func WithNamespace(object workload.Object, namespace string) workload.Object {
+	metadata := map[string]any{}
+	maps.Copy(metadata, object.Map("metadata"))
+	metadata["namespace"] = namespace
+	object = maps.Clone(object)
+	object["metadata"] = metadata
+	return object
+}
+
+var sopsSignature = regexp.MustCompile(`\bmac"?: "?ENC\[`)
+
+// Encrypted reports whether SOPS has encrypted a file.
+func Encrypted(data []byte) bool {
+	return bytes.Contains(data, []byte("ENC[")) && sopsSignature.Match(data)
 }
 
 func appendObjects(objects []workload.Object, object workload.Object) []workload.Object {
@@ -74,15 +100,4 @@ func decode(node *yaml.Node) any {
 		}
 	}
 	return node.Value
-}
-
-var linePrefix = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`)
-
-// inFile words a parser's error as FILE:LINE: PROBLEM.
-func inFile(name string, err error) error {
-	match := linePrefix.FindStringSubmatch(err.Error())
-	if match[1] != "" {
-		name += ":" + match[1]
-	}
-	return &Error{Summary: name + " is not valid YAML", Cause: fmt.Errorf("%s: %s", name, err.Error()[len(match[0]):])}
 }

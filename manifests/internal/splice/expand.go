@@ -1,6 +1,7 @@
 package splice
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,9 @@ const (
 	spareValues   = 250_000
 	bytesPerValue = 64
 )
+
+// ErrTooLarge means that a file's aliases pass the limit.
+var ErrTooLarge = errors.New("expand to too many values")
 
 // load parses text and expands its documents.
 func load(text string) (*file, error) {
@@ -104,7 +108,7 @@ func (x *expander) follow(alias *yaml.Node) Value {
 		return Value{}
 	}
 	if x.budget < 0 {
-		x.fail(alias, "aliases such as *"+alias.Value+" expand to too many values")
+		x.err = cmp.Or(x.err, onLine(alias, fmt.Errorf("aliases such as *%s %w", alias.Value, ErrTooLarge)))
 	}
 	x.open[alias.Alias] = true
 	defer delete(x.open, alias.Alias)

@@ -1,0 +1,41 @@
+package config
+
+import (
+	"time"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// Tuning returns how a container's history is weighed. Ignored times add up over the layers that match.
+func (c Config) Tuning(container workload.ContainerRef) sizing.Tuning {
+	var tuning sizing.Tuning
+	for _, layer := range c.layers {
+		if layer.match.matches(container) {
+			set(&tuning.Profile, layer.profile)
+			tuning.Ignore = append(tuning.Ignore, layer.ignore...)
+		}
+	}
+	return tuning
+}
+
+func profile(v value) (sizing.Profile, error) {
+	text, err := oneOf(string(sizing.Lean), string(sizing.Balanced), string(sizing.Safe))(v)
+	return sizing.Profile(text), err
+}
+
+func ignoredSpan(v value) (sizing.Span, error) {
+	var span sizing.Span
+	edge := func(days int) func(value) (time.Time, error) {
+		return func(v value) (time.Time, error) { return window{zone: time.UTC}.edge(v, days) }
+	}
+	err := v.fields(keys{"from": into(&span.From, edge(0)), "until": into(&span.To, edge(1))})
+	switch {
+	case err != nil:
+	case span.From.IsZero() || span.To.IsZero():
+		err = v.errorf("a range needs from and until")
+	case !span.To.After(span.From):
+		err = v.errorf("the range ends before it begins")
+	}
+	return span, err
+}

@@ -1,0 +1,91 @@
+package bot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+
+	"github.com/snugbot/snug/bot/internal/cluster"
+	"github.com/snugbot/snug/bot/internal/config"
+	"github.com/snugbot/snug/gitops"
+	"github.com/snugbot/snug/recommender"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// configName is the configuration's name at the top of a repository.
+const configName = ".snug.yaml"
+
+// inputs are all that a run reads before it renders.
+type inputs struct {
+	config config.Config
+	// bound is what the configuration says about the measured cluster.
+	bound   config.Cluster
+	reading recommender.Reading
+	// vpas are those of the source and of the cluster.
+	vpas []*sizing.VPA
+	// live is empty without a cluster.
+	live cluster.Snapshot
+}
+
+func (o Options) read(ctx context.Context, repo snapshot) (inputs, error) {
+	var (
+		in  inputs
+		err error
+	)
+	if in.config, err = o.readConfig(repo.files); err != nil {
+		return inputs{}, err
+	}
+	if in.bound, err = in.config.Cluster(o.Cluster); err != nil {
+		return inputs{}, err
+	}
+	source := o.Source
+	source.Tuning = in.config.Tuning
+	if source.Prometheus.Named() && len(in.bound.PrometheusLabels) > 0 {
+		source.Prometheus.Labels = maps.Clone(in.bound.PrometheusLabels)
+		maps.Copy(source.Prometheus.Labels, o.Source.Prometheus.Labels)
+	}
+
+	o.log().Info("Reading recommendations")
+	if in.reading, err = recommender.Read(ctx, source); err != nil {
+		return inputs{}, err
+	}
+	o.warn(in.reading.Warnings)
+	in.addVPAs(in.reading.VPAs)
+	if source.Cluster == nil {
+		return in, nil
+	}
+	if source.VPAFile != "" || source.UsageFile != "" || source.Prometheus.Named() {
+		live, err := recommender.ListVPAs(ctx, source.Cluster, source.Filter)
+		if err != nil {
+			return inputs{}, err
+		}
+		in.addVPAs(live)
+	}
+	in.live, err = cluster.Read(ctx, source.Cluster, source.Filter.Namespace, gitops.DeployerKinds())
+	return in, err
+}
+
+func (in *inputs) addVPAs(vpas []sizing.VPA) {
+	for i := range vpas {
+		in.vpas = append(in.vpas, &vpas[i])
+	}
+}
+
+// readConfig reads the configuration of a repository. One without the file has the defaults.
+func (o Options) readConfig(files fs.FS) (config.Config, error) {
+	if o.ConfigFile != "" {
+		data, err := os.ReadFile(o.ConfigFile)
+		if err != nil {
+			return config.Config{}, fmt.Errorf("read the configuration: %w", err)
+		}
+		return config.Parse(o.ConfigFile, data)
+	}
+	data, err := fs.ReadFile(files, configName)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return config.Config{}, fmt.Errorf("read the configuration: %w", err)
+	}
+	return config.Parse(configName, data)
+}

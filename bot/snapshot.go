@@ -1,0 +1,50 @@
+package bot
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+
+	"github.com/snugbot/snug/gitops"
+)
+
+// A snapshot is a repository's files, open for reading.
+type snapshot struct {
+	files fs.FS
+	// origin and branch are empty where they are unknown.
+	origin, branch string
+	// checkout is nil unless the files are a person's work tree.
+	checkout *gitops.Checkout
+	close    func() error
+}
+
+func (o Options) snapshot(ctx context.Context) (snapshot, error) {
+	switch {
+	case o.Files != nil:
+		return snapshot{files: o.Files, close: func() error { return nil }}, nil
+	case gitops.IsURL(o.Repo.Repo):
+		o.Repo.FilesOnly = true
+		repo, err := o.open(ctx)
+		if err != nil {
+			return snapshot{}, err
+		}
+		return baseOf(repo), nil
+	default:
+		checkout, err := gitops.OpenCheckout(cmp.Or(o.Repo.Repo, "."))
+		if err != nil {
+			return snapshot{}, err
+		}
+		// A person's own branch is not the one that the cluster follows.
+		return snapshot{files: checkout.FS(), origin: checkout.URL(), branch: o.Repo.Base, checkout: checkout, close: checkout.Close}, nil
+	}
+}
+
+func baseOf(repo *gitops.Repository) snapshot {
+	return snapshot{files: repo.Base().FS, origin: repo.URL(), branch: repo.Base().Name, close: repo.Close}
+}
+
+func (o Options) open(ctx context.Context) (*gitops.Repository, error) {
+	o.log().Info("Fetching the repository")
+	o.Repo.Log = o.log()
+	return gitops.Open(ctx, o.Repo)
+}

@@ -1,0 +1,58 @@
+package locate
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+var (
+	resourceWord = regexp.MustCompile(`(?i)cpu|mem`)
+	otherWord    = regexp.MustCompile(`(?i)utili[sz]ation|percent|ratio|storage|interval|timeout|period`)
+)
+
+// resourceIn returns the resource that the nearer of a value's last two labels speaks of, if any.
+func resourceIn(labels []string) (workload.Resource, bool) {
+	for _, label := range slices.Backward(labels[max(0, len(labels)-2):]) {
+		switch words := resourceWord.FindAllString(label, -1); {
+		case otherWord.MatchString(label):
+			return "", false
+		case len(words) > 0 && strings.EqualFold(words[len(words)-1], "cpu"):
+			return workload.CPU, true
+		case len(words) > 0:
+			return workload.Memory, true
+		}
+	}
+	return "", false
+}
+
+// amounts has every amount that a cascade renders. Only a value that equals one of them can be its source.
+type amounts map[amount]bool
+
+type amount struct {
+	workload.Resource
+	workload.Amount
+}
+
+// match guesses whether a scalar is the source of an amount. A wrong yes costs little: its probe arrives nowhere.
+func (a amounts) match(labels []string, text string) (workload.Resource, bool) {
+	if text == "" || len(text) > 24 || !strings.ContainsAny(text[:1], "0123456789.") || len(labels) == 0 {
+		return "", false
+	}
+	r, ok := resourceIn(labels)
+	switch {
+	case ok:
+	case otherWord.MatchString(labels[len(labels)-1]):
+		return "", false
+	case strings.HasSuffix(text, "m"):
+		r = workload.CPU
+	case strings.ContainsAny(text, "MG"):
+		r = workload.Memory
+	default:
+		return "", false
+	}
+	parsed, err := r.Parse(text)
+	return r, err == nil && a[amount{r, parsed}]
+}

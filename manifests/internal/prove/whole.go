@@ -1,0 +1,69 @@
+package prove
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/snugbot/snug/manifests/internal/cascade"
+	"github.com/snugbot/snug/manifests/internal/edit"
+	"github.com/snugbot/snug/manifests/internal/splice"
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+// widen marks the changes whose new blocks lost something of their containers. It reports whether it marked any.
+func widen(batch []*Change, delta cascade.Delta, want map[workload.Field]string) bool {
+	lost := func(field workload.Field) bool {
+		return delta.Extras[field.ContainerRef] || slices.ContainsFunc(workload.Slots, func(slot workload.Slot) bool {
+			sibling := workload.Field{ContainerRef: field.ContainerRef, Slot: slot}
+			return delta.Amounts[sibling] != want[sibling] || want[sibling] == "" && hasKey(delta.Amounts, sibling)
+		})
+	}
+	widened := false
+	for _, change := range batch {
+		if !change.Whole && slices.ContainsFunc(change.Values, func(v Value) bool { return v.Setting.Opens && slices.ContainsFunc(v.Setting.Fields, lost) }) {
+			change.Whole, widened = true, true
+		}
+	}
+	return widened
+}
+
+func hasKey(amounts map[workload.Field]string, field workload.Field) bool {
+	_, ok := amounts[field]
+	return ok
+}
+
+// wholeBlocks writes out all that a container requests and is limited to, in each block that a change opens.
+func (p Prover) wholeBlocks(change *Change, want map[workload.Field]string) []edit.Write {
+	var writes []edit.Write
+	seen := map[string]bool{}
+	for _, value := range change.Values {
+		if !change.Whole || !value.Setting.Opens {
+			continue
+		}
+		container, place := value.Setting.Fields[0].ContainerRef, value.Setting.Place
+		block := place.Address[:len(place.Address)-2]
+		for _, side := range []workload.Side{workload.Requests, workload.Limits} {
+			today := p.Resources(container).Map(string(side))
+			for _, name := range slices.SortedFunc(maps.Keys(today), usualOrder) {
+				field := workload.Field{ContainerRef: container, Slot: workload.Slot{Side: side, Resource: workload.Resource(name)}}
+				if place.Address = block.To(string(side), name); !seen[place.Key()] {
+					seen[place.Key()] = true
+					writes = append(writes, edit.Write{Place: place, Value: splice.Text(cmp.Or(want[field], today.Text(name)))})
+				}
+			}
+		}
+	}
+	return writes
+}
+
+// usualOrder puts CPU and memory before other resources.
+func usualOrder(a, b string) int {
+	other := func(name string) int {
+		if slices.Contains(workload.Resources, workload.Resource(name)) {
+			return 0
+		}
+		return 1
+	}
+	return cmp.Or(other(a)-other(b), cmp.Compare(a, b))
+}

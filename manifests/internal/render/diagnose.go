@@ -1,0 +1,78 @@
+package render
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/snugbot/snug/manifests/internal/files"
+	"github.com/snugbot/snug/manifests/internal/kustomization"
+	"github.com/snugbot/snug/manifests/internal/splice"
+	"github.com/snugbot/snug/manifests/roots"
+)
+
+// diagnose finds the file and line behind a failed build. Kustomize's own message often names neither.
+func diagnose(view *files.View, top string, failure error) error {
+	reads := view.Reads()
+	for _, name := range slices.DeleteFunc(slices.Clone(reads), func(name string) bool { return !kustomization.IsFile(name) }) {
+		if err := checkKustomization(view, name); err != nil {
+			return err
+		}
+	}
+	for _, name := range reads {
+		data, _ := view.Read(name)
+		if _, err := splice.Parse(data); err != nil && (files.IsData(name) || bytes.Contains(data, []byte("apiVersion"))) {
+			return inFile(name, err)
+		}
+	}
+	message := strings.ReplaceAll(failure.Error(), mountPoint+"/", "")
+	return fmt.Errorf("%s: %s", shown(top), strings.Join(strings.Fields(message), " "))
+}
+
+func checkKustomization(view *files.View, name string) error {
+	data, _ := view.Read(name)
+	if _, err := splice.Parse(data); err != nil {
+		return inFile(name, err)
+	}
+	var file kustomization.File
+	if err := file.Unmarshal(data); err != nil {
+		_, field, _ := strings.Cut(err.Error(), "unknown field ")
+		return fmt.Errorf("%s: %w", position(name, data, strings.Trim(field, `"`)), err)
+	}
+	file.FixKustomization()
+	for _, ref := range file.Refs() {
+		switch _, _, err := view.Resolve(path.Join(path.Dir(name), ref)); {
+		case kustomization.IsRemote(ref):
+		case path.IsAbs(ref), errors.Is(err, files.ErrOutside):
+			return &roots.Error{Summary: fmt.Sprintf("%s: %s %s", position(name, data, ref), ref, files.ErrOutside)}
+		case err != nil:
+			return &roots.Error{Summary: fmt.Sprintf("%s: %s does not exist", position(name, data, ref), ref)}
+		}
+	}
+	return nil
+}
+
+// position returns FILE:LINE for the first line that holds the text outside a comment, or else the file's name.
+func position(name string, data []byte, text string) string {
+	for i, line := range strings.Split(string(data), "\n") {
+		if code, _, _ := strings.Cut(line, "#"); text != "" && strings.Contains(code, text) {
+			return fmt.Sprintf("%s:%d", name, i+1)
+		}
+	}
+	return name
+}
+
+var linePrefix = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`)
+
+// inFile words a parser's error as FILE:LINE: PROBLEM.
+func inFile(name string, err error) error {
+	match := linePrefix.FindStringSubmatch(err.Error())
+	if match[1] != "" {
+		name += ":" + match[1]
+	}
+	return &roots.Error{Summary: name + " is not valid YAML", Cause: errors.New(err.Error()[len(match[0]):])}
+}

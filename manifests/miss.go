@@ -1,0 +1,75 @@
+package manifests
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/snugbot/snug/manifests/internal/cascade"
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+// A Miss is why a measured workload was not found in the repository.
+type Miss struct {
+	Reason  workload.Reason
+	Message string
+}
+
+func (t *Tree) notRendered(measured workload.Ref, namesakes []candidate) Miss {
+	var likeliest *cascade.Unit
+	best := 0
+	for _, unit := range t.failed {
+		if score := likelihood(unit, measured); score > best {
+			likeliest, best = unit, score
+		}
+	}
+	switch {
+	case len(namesakes) > 0 && best < 2:
+		return Miss{workload.NotInRepository, fmt.Sprintf("no root renders %s; %s renders %s", measured, namesakes[0].cascade.Name, namesakes[0].Ref)}
+	case likeliest == nil:
+		return Miss{workload.NotInRepository, "no root renders it; if this repository deploys it, name its folder with --root"}
+	case likeliest.Err.Reason == workload.ChartUnavailable:
+		return Miss{workload.ChartUnavailable, "it may be in what did not render: " + likeliest.Err.Summary + "; give a copy with --chart NAME=DIR, or see the log"}
+	default:
+		return Miss{cmp.Or(likeliest.Err.Reason, workload.NotInRepository), "it may be in what did not render: " + likeliest.Err.Summary}
+	}
+}
+
+// likelihood rates how likely it is that a unit which failed holds a workload. Zero rules it out.
+func likelihood(unit *cascade.Unit, measured workload.Ref) int {
+	carrier := unit.CarriedBy()
+	if carrier == nil {
+		return 1
+	}
+	score := 1
+	if strings.Contains(measured.Name, carrier.Ref().Name) {
+		score += 4
+	}
+	namespaces := []string{carrier.Text("spec", "targetNamespace"), carrier.Text("spec", "destination", "namespace")}
+	if slices.Contains(append(namespaces, carrier.Ref().Namespace), measured.Namespace) {
+		score += 2
+	}
+	return score
+}
+
+func ambiguous(fitting []candidate) Miss {
+	var tops, names, carriers []string
+	for _, c := range fitting {
+		tops, names = append(tops, c.cascade.Name), append(names, c.Ref.String())
+		if carrier := c.item.Unit.CarriedBy(); carrier != nil {
+			carriers = append(carriers, cascade.Title(carrier))
+		}
+	}
+	tops, names, carriers = set(tops), set(names), set(carriers)
+	switch {
+	case len(tops) > 1:
+		return Miss{workload.Ambiguous, "several roots render it; name the measured cluster's with --root " + strings.Join(tops, " or --root ")}
+	case len(names) > 1:
+		return Miss{workload.Ambiguous, fmt.Sprintf("the name fits %s; give the data a kind and a namespace", strings.Join(names, " and "))}
+	case len(carriers) > 1:
+		return Miss{workload.Ambiguous, fmt.Sprintf("%s each deploy it; name the measured cluster with --destination, or its folder with --root", strings.Join(carriers, " and "))}
+	default:
+		return Miss{workload.Ambiguous, fmt.Sprintf("%s renders it %d times; name the folder or file that the measured cluster deploys with --root", tops[0], len(fitting))}
+	}
+}
