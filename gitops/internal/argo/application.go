@@ -53,7 +53,8 @@ func (a application) roots() (found []roots.Root, failure error) {
 		rendered, err := a.source(s)
 		failure = cmp.Or(failure, err)
 		for _, root := range rendered {
-			root.Namespace, root.Foreign, root.Addressed = a.namespace(), a.foreign(), true
+			root.Namespace = a.namespace()
+			root.Foreign, root.Addressed = a.destination()
 			root.Notes = slices.Compact(append(a.notes(), root.Notes...))
 			found = append(found, root)
 		}
@@ -69,16 +70,19 @@ func (a application) namespace() string {
 	return a.object.Text("spec", "destination", "namespace")
 }
 
-func (a application) foreign() bool {
-	destination := a.object.Map("spec", "destination")
-	measured := cluster(a.site.Destination)
-	return measured != "" && measured != cluster(destination.Text("name")) && measured != cluster(destination.Text("server"))
+// destination takes in-cluster for no address, since it means whichever cluster the Application was deployed to.
+func (a application) destination() (foreign, addressed bool) {
+	measured, destination := cluster(a.site.Destination), a.object.Map("spec", "destination")
+	names := []string{cluster(destination.Text("name")), cluster(destination.Text("server"))}
+	return measured != "" && !slices.Contains(names, measured), !slices.Contains(names, inCluster)
 }
+
+const inCluster = "in-cluster"
 
 // cluster gives Argo CD's own cluster one name.
 func cluster(name string) string {
 	if name = strings.TrimSuffix(name, "/"); strings.HasPrefix(name, "https://kubernetes.default.svc") {
-		return "in-cluster"
+		return inCluster
 	}
 	return name
 }

@@ -73,6 +73,9 @@ func TestKustomize(t *testing.T) {
 	}
 	dt.Run(t, argo.Expand, []dt.Case{
 		{Name: "found by its file", Objects: local("path: app, directory: {recurse: false}"), Files: files, Want: overlay(nil)},
+		{Name: "a plugin around it", Objects: local("path: app, plugin: {name: kustomize-with-helm}"), Files: files,
+			Want: []roots.Root{{Path: "app", Namespace: "shop", Partial: "Kustomize stood in for the plugin kustomize-with-helm"}}},
+		{Name: "another plugin", Objects: local("path: app, plugin: {name: tanka}"), Files: files, Error: "a plugin renders it, and snug runs none"},
 		{Name: "beats a chart", Objects: local("path: app"), Files: dt.Files{"app/Chart.yaml": "", "app/kustomization.yml": ""}, Want: overlay(nil)},
 		{Name: "options", Files: files, Objects: local(`path: app, kustomize: {namePrefix: a-, nameSuffix: -z, namespace: web, components: [../tls, ../gone],
 			ignoreMissingComponents: true, replicas: [{name: api, count: "3"}], commonLabels: {app: $ARGOCD_APP_NAME}, patches: [{path: p.yaml}],
@@ -121,6 +124,8 @@ func TestNotesAndOtherClusters(t *testing.T) {
 		{Name: "a claim's resources", Objects: ignoring("kind: StatefulSet, jqPathExpressions: ['.spec.volumeClaimTemplates[].spec.resources']"), Want: noted()},
 		{Name: "another kind", Objects: ignoring("kind: PersistentVolumeClaim, jsonPointers: [/spec/resources]"), Want: noted()},
 		{Name: "the hub by its server", Objects: local("path: app"), Destination: "https://kubernetes.default.svc/", Want: noted()},
+		{Name: "the measured cluster", Destination: "https://prod", Want: overlay(func(r *roots.Root) { r.Addressed = true }),
+			Objects: dt.Document("argoproj.io/v1alpha1", "Application", "argocd/api", "spec: {destination: {server: 'https://prod', namespace: shop}, source: {"+here+"path: app}}")},
 		{Name: "another cluster", Objects: local("path: app"), Destination: "prod", Want: overlay(func(r *roots.Root) { r.Foreign = true })},
 	}
 	for i := range cases {

@@ -19,7 +19,7 @@ var inSource = []string{"spec", "source", "helm", "valuesObject"}
 func TestLocalChart(t *testing.T) {
 	files := dt.Files{
 		"web/Chart.yaml": "", "web/api.yaml": "", "web/text": "a,b", "env/a.yaml": "", "env/z.yaml": "", "env/deep/b.yaml": "",
-		"web/sops.yaml": "a: ENC[AES256_GCM,data:x]",
+		"web/sops.yaml": "a: ENC[x]\nsops:\n  mac: ENC[x]",
 	}
 	helm := func(options string) string { return local("path: web, helm: {" + options + "}") }
 	web := func(values ...roots.Values) []roots.Root { return chart("web", inSource, values...) }

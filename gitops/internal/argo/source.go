@@ -6,6 +6,7 @@ import (
 	"path"
 	"reflect"
 	"slices"
+	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"sigs.k8s.io/yaml"
@@ -26,7 +27,7 @@ type tools struct {
 	Helm      helmOptions
 	Kustomize kustomizeOptions
 	Directory directoryOptions
-	Plugin    *struct{}
+	Plugin    *struct{ Name string }
 }
 
 // given reports whether any field of a struct is set. Argo CD drops options that hold only empty lists.
@@ -96,6 +97,9 @@ var errPlugin = deployer.Errorf("a plugin renders it, and snug runs none")
 // build picks the tool that the source has options for, or else the one that its folder has a file for.
 func (a application) build(s source, at []string, tree deployer.Tree, dir string) ([]roots.Root, error) {
 	switch folder := tree.Path(dir); {
+	case s.Plugin != nil && strings.Contains(s.Plugin.Name, "kustomize") && tree.Kustomization(folder) != "":
+		// Most only add a flag to the build. A source with a plugin takes no patches.
+		return []roots.Root{{Path: folder, Partial: "Kustomize stood in for the plugin " + s.Plugin.Name}}, nil
 	case s.Plugin != nil:
 		return nil, errPlugin
 	case given(s.Helm):

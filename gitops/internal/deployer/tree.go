@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"io/fs"
 	"path"
+	"regexp"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
 
 	"github.com/snugbot/snug/manifests/roots"
+	"github.com/snugbot/snug/manifests/workload"
 )
 
 // A Tree is the files of one source: this repository, or a folder that was fetched.
@@ -102,15 +104,18 @@ func (t Tree) Values(name string) ([]byte, error) {
 		return nil, &roots.Error{Summary: "the values file " + t.Shown(name) + " can't be read", Cause: err}
 	}
 	if Encrypted(data) {
-		return nil, Errorf("the values file %s is encrypted", t.Shown(name))
+		return nil, &roots.Error{Reason: workload.Generated, Summary: "the values file " + t.Shown(name) + " is encrypted"}
 	}
 	return data, nil
 }
 
-// Encrypted reports whether SOPS or git-crypt wrote a file or a value.
+// Encrypted reports whether SOPS wrote a file or a single value, or git-crypt a file.
 func Encrypted(data []byte) bool {
-	return bytes.Contains(data, []byte("ENC[AES256_GCM,")) || bytes.HasPrefix(data, []byte("\x00GITCRYPT"))
+	return bytes.HasPrefix(data, []byte("ENC[")) || bytes.HasPrefix(data, []byte("\x00GITCRYPT")) || sopsFile.Match(data)
 }
+
+// sopsFile matches the signature at the top level only: plain values may hold an encrypted object.
+var sopsFile = regexp.MustCompile(`(?ms)^(?:sops|\t"sops"):.*\bmac"?: "?ENC\[`)
 
 // Components returns those of a kustomization's components that are to be built. dir is a result of Within.
 func (t Tree) Components(dir string, names []string, ignoreMissing Flag) ([]string, error) {

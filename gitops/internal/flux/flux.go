@@ -58,7 +58,7 @@ func Expand(site *deployer.Site, scope roots.Scope, object workload.Object) ([]r
 	}
 	found, err := read()
 	for i := range found {
-		found[i].Foreign = e.foreign()
+		found[i].Foreign, found[i].Addressed = e.destination()
 		found[i].Notes = slices.Concat(e.suspended(object), e.unapplied(), found[i].Notes)
 	}
 	return found, err
@@ -89,11 +89,11 @@ func (e expansion) find(group string, ref workload.Ref) workload.Object {
 	return e.site.Live(deployer.ID{Group: group, Ref: ref})
 }
 
-// foreign compares the name of the kubeconfig with the measured cluster's. Cluster API ends it in -kubeconfig.
-func (e expansion) foreign() bool {
+// destination compares the name of the kubeconfig with the measured cluster's. Cluster API ends it in -kubeconfig.
+func (e expansion) destination() (foreign, addressed bool) {
 	config := e.object.Map("spec", "kubeConfig")
 	name := cmp.Or(config.Text("secretRef", "name"), config.Text("configMapRef", "name"))
-	return name != "" && name != e.site.Destination && strings.TrimSuffix(name, "-kubeconfig") != e.site.Destination
+	return name != "" && name != e.site.Destination && strings.TrimSuffix(name, "-kubeconfig") != e.site.Destination, name != ""
 }
 
 // suspended asks the cluster's twin too, since flux suspend changes no file.

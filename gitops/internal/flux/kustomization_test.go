@@ -114,8 +114,8 @@ func TestNotesAndOtherClusters(t *testing.T) {
 		{Name: "not applied", Want: noted("an annotation keeps Flux from applying changes to Kustomization flux/apps"),
 			Objects: dt.Document("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "flux/apps, annotations: {kustomize.toolkit.fluxcd.io/ssa: IfNotPresent}",
 				"spec: {path: apps, sourceRef: {kind: GitRepository, name: fleet}}")},
-		{Name: "another cluster", Objects: remote, Want: built(roots.Root{Path: "apps", Foreign: true})},
-		{Name: "the measured cluster", Objects: remote, Destination: "prod", Want: noted()},
+		{Name: "another cluster", Objects: remote, Want: built(roots.Root{Path: "apps", Foreign: true, Addressed: true})},
+		{Name: "the measured cluster", Objects: remote, Destination: "prod", Want: built(roots.Root{Path: "apps", Addressed: true})},
 	}
 	for i := range cases {
 		cases[i].Files = apps

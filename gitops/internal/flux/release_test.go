@@ -67,7 +67,7 @@ func TestRemoteChart(t *testing.T) {
 }
 
 func TestChartInGit(t *testing.T) {
-	files := dt.Files{"charts/web/Chart.yaml": "", "charts/web/values.yaml": "", "prod.yaml": "", "sops.yaml": "a: ENC[AES256_GCM,data:x]"}
+	files := dt.Files{"charts/web/Chart.yaml": "", "charts/web/values.yaml": "", "prod.yaml": "", "sops.yaml": "a: ENC[x]\nsops:\n  mac: ENC[x]"}
 	chart := func(more string) string {
 		return release("chart: {spec: {chart: ./charts/web, sourceRef: {kind: GitRepository, name: fleet, namespace: flux}, " + more + "}}")
 	}
