@@ -4,7 +4,11 @@ package workload
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // A Ref names a workload.
@@ -71,6 +75,15 @@ var kinds = map[string]string{
 	"CronJob":     "batch",
 	"Job":         "batch",
 	"Rollout":     "argoproj.io",
+}
+
+// GroupKinds returns the kinds that hold a pod template, by name.
+func GroupKinds() []schema.GroupKind {
+	var all []schema.GroupKind
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		all = append(all, schema.GroupKind{Group: kinds[kind], Kind: kind})
+	}
+	return all
 }
 
 var shortKinds = map[string]string{"deploy": "Deployment", "sts": "StatefulSet", "ds": "DaemonSet", "rs": "ReplicaSet", "cj": "CronJob", "ro": "Rollout"}

@@ -140,8 +140,16 @@ func parseWorkload(object Object, configMaps map[Ref]Object) *Workload {
 	if path == nil {
 		return nil
 	}
-	pod := object.Map(path...)
-	w := &Workload{Ref: object.Ref(), Annotations: object.annotations(), pod: pod}
+	return parsePod(object.Ref(), object, object.Map(path...), configMaps)
+}
+
+// ParsePod returns a live pod as if it were the template of its owner, or nil if it has no container.
+func ParsePod(owner Ref, pod Object) *Workload {
+	return parsePod(owner, pod, pod.Map("spec"), nil)
+}
+
+func parsePod(ref Ref, object, pod Object, configMaps map[Ref]Object) *Workload {
+	w := &Workload{Ref: ref, Annotations: object.annotations(), pod: pod}
 	w.Budget = Size{Requests: pod.amounts("resources", "requests"), Limits: pod.amounts("resources", "limits")}
 	w.runBy(object)
 	configMap := func(name string) Object { return configMaps[Ref{w.Namespace, "ConfigMap", name}] }

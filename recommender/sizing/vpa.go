@@ -2,6 +2,7 @@ package sizing
 
 import (
 	"fmt"
+	"slices"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
@@ -65,4 +66,14 @@ func containerPolicy(vpa *VPA, container string) *vpav1.ContainerResourcePolicy 
 func sizesPods(vpa *VPA) bool {
 	update := vpa.Spec.UpdatePolicy
 	return update == nil || update.UpdateMode == nil || *update.UpdateMode != vpav1.UpdateModeOff
+}
+
+// Serves reports whether a VPA asks for the recommender of that name. One that names none asks for "default".
+func Serves(recommender string, vpa *VPA) bool {
+	if len(vpa.Spec.Recommenders) == 0 {
+		return recommender == "default"
+	}
+	return slices.ContainsFunc(vpa.Spec.Recommenders, func(named *vpav1.VerticalPodAutoscalerRecommenderSelector) bool {
+		return named != nil && named.Name == recommender
+	})
 }

@@ -1,4 +1,4 @@
-// Package cluster is the bot's side of the Kubernetes API: one snapshot for each run, and the Lease through which
+// Package cluster is the bot's side of the Kubernetes API: one snapshot for each run, and the record through which
 // people ask for a run and get its result.
 package cluster
 
@@ -29,13 +29,10 @@ const (
 )
 
 // sized are the kinds that every snapshot holds.
-var sized = []schema.GroupKind{
-	{Group: "apps", Kind: "Deployment"}, {Group: "apps", Kind: "StatefulSet"}, {Group: "apps", Kind: "DaemonSet"},
-	{Group: "apps", Kind: "ReplicaSet"}, {Group: "batch", Kind: "CronJob"}, {Group: "batch", Kind: "Job"},
-	{Group: "argoproj.io", Kind: "Rollout"},
+var sized = append(workload.GroupKinds(), []schema.GroupKind{
 	{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}, {Group: "keda.sh", Kind: "ScaledObject"},
 	{Kind: "LimitRange"}, {Kind: "ResourceQuota"}, {Kind: "Node"}, {Kind: "Namespace"},
-}
+}...)
 
 // A Snapshot is what a cluster held at one time.
 type Snapshot struct {
