@@ -1,10 +1,8 @@
 package deployer
 
 import (
-	"bytes"
 	"io/fs"
 	"path"
-	"regexp"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
@@ -103,19 +101,11 @@ func (t Tree) Values(name string) ([]byte, error) {
 	if err != nil {
 		return nil, &roots.Error{Summary: "the values file " + t.Shown(name) + " can't be read", Cause: err}
 	}
-	if Encrypted(data) {
+	if roots.Encrypted(data) {
 		return nil, &roots.Error{Reason: workload.Generated, Summary: "the values file " + t.Shown(name) + " is encrypted"}
 	}
 	return data, nil
 }
-
-// Encrypted reports whether SOPS wrote a file or a single value, or git-crypt a file.
-func Encrypted(data []byte) bool {
-	return bytes.HasPrefix(data, []byte("ENC[")) || bytes.HasPrefix(data, []byte("\x00GITCRYPT")) || sopsFile.Match(data)
-}
-
-// sopsFile matches the signature at the top level only: plain values may hold an encrypted object.
-var sopsFile = regexp.MustCompile(`(?ms)^(?:sops|\t"sops"):.*\bmac"?: "?ENC\[`)
 
 // Components returns those of a kustomization's components that are to be built. dir is a result of Within.
 func (t Tree) Components(dir string, names []string, ignoreMissing Flag) ([]string, error) {

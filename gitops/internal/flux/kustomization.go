@@ -124,7 +124,7 @@ func (e expansion) variables(post postBuild) *roots.Variables {
 		values[name] = string(value)
 	}
 	for name, value := range values {
-		if values[name] = strings.ReplaceAll(value, "\n", ""); deployer.Encrypted([]byte(value)) {
+		if values[name] = strings.ReplaceAll(value, "\n", ""); roots.Encrypted([]byte(value)) {
 			delete(values, name)
 		}
 	}

@@ -53,7 +53,7 @@ func (e expansion) addValues(root *roots.Root, from []valuesReference) error {
 		text, found := entries(e.find("", ref))[cmp.Or(entry.ValuesKey, "values.yaml")]
 		switch {
 		case !found && bool(entry.Optional):
-		case !found, deployer.Encrypted([]byte(text)):
+		case !found, roots.Encrypted([]byte(text)):
 			root.Partial = cmp.Or(root.Partial, fmt.Sprintf("values in %s can't be read", deployer.Title(ref)))
 		case entry.TargetPath != "":
 			layers = append(layers, entry.assignment(text))

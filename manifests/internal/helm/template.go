@@ -20,6 +20,7 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 )
 
@@ -36,7 +37,7 @@ type Cluster struct {
 type Request struct {
 	Files              []*File
 	Release, Namespace string
-	// Values is JSON.
+	// Values is a result of EncodeValues.
 	Values  []byte
 	Cluster Cluster
 	// Describe asks for Reply.Values.
@@ -79,7 +80,7 @@ func template(request Request) (Reply, error) {
 		return Reply{}, err
 	}
 	var values map[string]any
-	if err := json.Unmarshal(request.Values, &values); err != nil {
+	if err := utiljson.Unmarshal(request.Values, &values); err != nil {
 		return Reply{}, err
 	}
 	acceptPresent(loaded)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/snugbot/snug/manifests/internal/cascade"
 	"github.com/snugbot/snug/manifests/internal/files"
-	"github.com/snugbot/snug/manifests/internal/render"
 	"github.com/snugbot/snug/manifests/roots"
 	"github.com/snugbot/snug/manifests/workload"
 )
@@ -68,7 +67,7 @@ func (l *Locator) findLock(name string) *lock {
 		return locked(workload.Policy, "%s is excluded in .snug.yaml", name)
 	case generatedHeader.Match(header(data)):
 		return locked(workload.Generated, "%s says that it is generated; change what generates it", name)
-	case render.Encrypted(data):
+	case roots.Encrypted(data):
 		return locked(workload.Generated, "%s is encrypted with SOPS; change it with sops", name)
 	}
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {

@@ -3,7 +3,6 @@ package render
 import (
 	"bytes"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -51,13 +50,6 @@ func WithNamespace(object workload.Object, namespace string) workload.Object {
 	object = maps.Clone(object)
 	object["metadata"] = metadata
 	return object
-}
-
-var sopsSignature = regexp.MustCompile(`\bmac"?: "?ENC\[`)
-
-// Encrypted reports whether SOPS has encrypted a file.
-func Encrypted(data []byte) bool {
-	return bytes.Contains(data, []byte("ENC[")) && sopsSignature.Match(data)
 }
 
 func appendObjects(objects []workload.Object, object workload.Object) []workload.Object {

@@ -118,7 +118,7 @@ func (j *job) give(release *Release) ([]byte, error) {
 			release.Given[key] = value
 		}
 	}
-	return json.Marshal(release.Given)
+	return helm.EncodeValues(release.Given)
 }
 
 func (j *job) withDefaults(chart []*helm.File, names []string) ([]*helm.File, error) {
@@ -167,7 +167,7 @@ func (j *job) valuesFile(name string) (map[string]any, error) {
 	switch {
 	case err != nil:
 		return nil, &roots.Error{Summary: fmt.Sprintf("the values file %s can't be read", shown(name)), Cause: err}
-	case Encrypted(data):
+	case roots.Encrypted(data):
 		return nil, &roots.Error{Reason: workload.Generated, Summary: fmt.Sprintf("the values file %s is encrypted", shown(name))}
 	}
 	values, err := loader.LoadValues(bytes.NewReader(data))
