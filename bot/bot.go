@@ -19,6 +19,8 @@ type Options struct {
 	Source recommender.Source
 	// Repo is the repository that deploys the measured cluster.
 	Repo gitops.Options
+	// MoreRepos are further repositories for Propose, each reached with the options of Repo.
+	MoreRepos []string
 	// Files stands in for Repo in a run that writes nothing.
 	Files fs.FS
 	// Roots are what the measured cluster deploys. Default: those in the configuration, or else discovered.

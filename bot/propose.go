@@ -4,35 +4,36 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io/fs"
+	"fmt"
+	"io"
 	"slices"
 
+	"github.com/snugbot/snug/bot/internal/config"
+	"github.com/snugbot/snug/bot/internal/decide"
 	"github.com/snugbot/snug/bot/internal/pulls"
-	"github.com/snugbot/snug/gitops"
 	"github.com/snugbot/snug/manifests/workload"
 )
 
 // An Action is what a run did about a pull request, or would do in a dry run.
-type Action string
+type Action = pulls.Action
 
 // The actions.
 const (
-	Opened    Action = "opened"
-	Updated   Action = "updated"
-	Unchanged Action = "unchanged"
-	Held      Action = "held"
+	Opened    = pulls.Opened
+	Updated   = pulls.Updated
+	Unchanged = pulls.Unchanged
+	Closed    = pulls.Closed
+	Held      = pulls.Held
+	Waiting   = pulls.Waiting
+	Declined  = pulls.Declined
 )
 
-// A PullRequest is one group of changes and what became of it.
+// A PullRequest is one group of changes and what became of it: the Action and its Detail, the Title and the Branch, and
+// the Number and URL once the forge has it.
 type PullRequest struct {
-	Action Action `json:"action"`
-	// Detail says why one was held.
-	Detail string `json:"detail,omitempty"`
-	Title  string `json:"title"`
-	Branch string `json:"branch"`
-	// Number and URL are empty while there is none on the forge.
-	Number int    `json:"number,omitempty"`
-	URL    string `json:"url,omitempty"`
+	pulls.Outcome
+	// Repository is the address of its repository, without credentials.
+	Repository string `json:"repository,omitempty"`
 }
 
 // A Result is what Propose did.
@@ -41,8 +42,54 @@ type Result struct {
 	Skips        []workload.Skip
 }
 
-// Propose opens and updates pull requests, once. A dry run only says what it would do.
+// Propose opens and tends pull requests, once, in each repository. One that fails doesn't stop the rest, so an error may
+// come with a result. A dry run only says what it would do.
 func Propose(ctx context.Context, o Options, dryRun bool) (Result, error) {
+	if len(o.MoreRepos) == 0 {
+		return o.propose(ctx, dryRun)
+	}
+	var input []byte
+	if o.Source.Stdin != nil && (o.Source.VPAFile == "-" || o.Source.UsageFile == "-") {
+		var err error
+		if input, err = io.ReadAll(o.Source.Stdin); err != nil {
+			return Result{}, fmt.Errorf("read standard input: %w", err)
+		}
+	}
+	var all Result
+	var skips [][]workload.Skip
+	var faults []error
+	for i, repo := range append([]string{o.Repo.Repo}, o.MoreRepos...) {
+		o.Repo.Repo, o.Source.Stdin = repo, bytes.NewReader(input)
+		result, err := o.propose(ctx, dryRun)
+		if err != nil {
+			// It is named by its place, since the URL may hold a password.
+			faults = append(faults, fmt.Errorf("repository %d of %d: %w", i+1, len(o.MoreRepos)+1, err))
+		}
+		all.PullRequests, skips = append(all.PullRequests, result.PullRequests...), append(skips, result.Skips)
+	}
+	all.Skips = mergeSkips(skips)
+	return all, errors.Join(faults...)
+}
+
+// mergeSkips joins the skips of several repositories. A workload is missing only if each of them misses it.
+func mergeSkips(each [][]workload.Skip) []workload.Skip {
+	missing := func(s workload.Skip) bool {
+		return s.Reason == workload.NotInRepository || s.Reason == workload.ChartUnavailable
+	}
+	misses := map[workload.ContainerRef]int{}
+	for _, skips := range each {
+		for _, skip := range skips {
+			if missing(skip) && skip.Resource == "" {
+				misses[skip.ContainerRef]++
+			}
+		}
+	}
+	return workload.SortSkips(slices.DeleteFunc(slices.Concat(each...), func(s workload.Skip) bool {
+		return missing(s) && s.Resource == "" && misses[s.ContainerRef] < len(each)
+	}))
+}
+
+func (o Options) propose(ctx context.Context, dryRun bool) (Result, error) {
 	repo, err := o.open(ctx)
 	if err != nil {
 		return Result{}, err
@@ -52,73 +99,36 @@ func Propose(ctx context.Context, o Options, dryRun bool) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	r, err := start(ctx, o, baseOf(repo))
+	ended, err := repo.ClosedPulls(ctx, o.Source.Now.Add(-config.Recall))
+	if err != nil {
+		return Result{}, err
+	}
+	base := baseOf(repo)
+	base.pulls = slices.Concat(open, ended)
+	r, err := start(ctx, o, base)
 	if err != nil {
 		return Result{}, err
 	}
 	defer r.close()
-	var result Result
-	for i := range r.groups {
-		// Each is proved alone, so that they can be merged in any order.
-		proposals, files, err := r.prove(ctx, r.groups[i:i+1])
-		if err != nil {
-			return result, err
-		}
-		for _, proposal := range proposals {
-			pull, err := r.publish(ctx, repo, open, proposal, files, dryRun)
-			if err != nil {
-				return result, err
-			}
-			result.PullRequests = append(result.PullRequests, pull)
-		}
+	world := pulls.World{
+		Input: r.input, Memory: r.memory, Base: repo.Base(), Branch: repo.Branch, Filter: o.Source.Filter,
+		Rendered: len(r.tree.Failures()) == 0, Rooted: len(r.Roots)+len(r.bound.Roots) > 0,
 	}
-	result.Skips = r.allSkips()
-	return result, nil
+	p := publisher{run: r, repo: repo, plan: pulls.Reconcile(r.groups, r.skips, world, o.Source.Now), dryRun: dryRun}
+	return p.publish(ctx)
 }
 
-func (r *run) publish(ctx context.Context, repo *gitops.Repository, open []gitops.Pull, p pulls.Proposal, files []gitops.File, dryRun bool) (PullRequest, error) {
-	text := p.Text()
-	out := PullRequest{Action: Opened, Title: text.Title, Branch: p.Branch()}
-	var existing gitops.Pull
-	if i := slices.IndexFunc(open, func(pull gitops.Pull) bool { return pull.Branch == out.Branch }); i >= 0 {
-		existing = open[i]
-		out.Action, out.Number, out.URL = Updated, existing.Number, existing.URL
-	}
-	branch, exists := repo.Branch(out.Branch)
-	current := exists && holds(branch.FS, files)
-	switch {
-	case exists && !branch.Ours:
-		out.Action, out.Detail = Held, "someone else has committed to the branch"
-		return out, nil
-	case current && existing.Title == text.Title:
-		out.Action = Unchanged
-		return out, nil
-	case dryRun:
-		return out, nil
-	}
-
-	var err error
-	if !current || existing.Number == 0 {
-		r.log().Info("Pushing " + out.Branch)
-		_, err = repo.Push(ctx, gitops.Commit{Branch: out.Branch, Message: text.Title, Files: files, AuthorName: "snug", AuthorEmail: "snug@snugbot.io", Time: r.Source.Now})
-	}
-	if body := text.Fit(repo.BodyLimit()); err == nil && existing.Number == 0 {
-		existing, err = repo.OpenPull(ctx, out.Branch, text.Title, body)
-	} else if err == nil {
-		existing, err = repo.UpdatePull(ctx, existing.Number, text.Title, body)
-	}
-	if errors.Is(err, gitops.ErrRaced) || errors.Is(err, gitops.ErrAlreadyOpen) {
-		out.Action, out.Detail = Held, "another run got there first"
-		return out, nil
-	}
-	out.Number, out.URL = existing.Number, existing.URL
-	return out, err
+// recall adds to what a run decides from: the team's habits, and what its earlier pull requests have taught.
+func (r *run) recall(in *decide.Input, repo snapshot) {
+	r.memory = pulls.Remember(repo.pulls, r.owner(), repo.branch)
+	r.memory.Inform(in, r.Source.Now)
+	r.input = *in
 }
 
-// holds reports whether a branch has the edited files already.
-func holds(branch fs.FS, files []gitops.File) bool {
-	return !slices.ContainsFunc(files, func(file gitops.File) bool {
-		data, err := fs.ReadFile(branch, file.Path)
-		return err != nil || !bytes.Equal(data, file.After)
-	})
+func (r *run) owner() pulls.Owner {
+	roots, values := r.Roots, r.Values
+	if len(roots) == 0 {
+		roots, values = r.bound.Roots, slices.Concat(r.bound.Values, values)
+	}
+	return pulls.NewOwner(r.Cluster, slices.Concat(roots, values), r.Release, r.Destination)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/snugbot/snug/bot/internal/decide"
+	"github.com/snugbot/snug/bot/internal/pulls"
 	"github.com/snugbot/snug/manifests"
 	"github.com/snugbot/snug/manifests/workload"
 	"github.com/snugbot/snug/recommender/sizing"
@@ -16,6 +17,8 @@ type run struct {
 	inputs
 	tree     *manifests.Tree
 	settings []manifests.Setting
+	memory   pulls.Memory
+	input    decide.Input
 	groups   []decide.Group
 	// skips is sorted once the run has decided. Unproved gathers those that proofs add.
 	skips, unproved []workload.Skip
@@ -31,7 +34,7 @@ func start(ctx context.Context, o Options, repo snapshot) (*run, error) {
 	if r.tree, err = o.load(ctx, repo, r.inputs); err != nil {
 		return nil, err
 	}
-	if err := r.decide(ctx); err != nil {
+	if err := r.decide(ctx, repo); err != nil {
 		r.close()
 		return nil, err
 	}
@@ -40,7 +43,7 @@ func start(ctx context.Context, o Options, repo snapshot) (*run, error) {
 
 func (r *run) close() { r.tree.Close() }
 
-func (r *run) decide(ctx context.Context) error {
+func (r *run) decide(ctx context.Context, repo snapshot) error {
 	r.skips = r.reading.Skips
 	in := decide.Input{Workloads: r.tree.Workloads(), Objects: r.tree.Objects(), VPAs: r.vpas, Config: r.config, Live: r.live.Objects, Unread: r.live.Unread}
 	in.Recommendations = r.match(r.reading.Recommendations)
@@ -54,6 +57,7 @@ func (r *run) decide(ctx context.Context) error {
 	for _, setting := range r.settings {
 		in.Settings = append(in.Settings, setting.Fields())
 	}
+	r.recall(&in, repo)
 	result := decide.Decide(in)
 	r.warn(result.Warnings)
 	r.groups, r.skips = result.Groups, workload.SortSkips(append(r.skips, result.Skips...))

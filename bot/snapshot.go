@@ -3,6 +3,7 @@ package bot
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io/fs"
 
 	"github.com/snugbot/snug/gitops"
@@ -15,11 +16,15 @@ type snapshot struct {
 	origin, branch string
 	// checkout is nil unless the files are a person's work tree.
 	checkout *gitops.Checkout
-	close    func() error
+	// pulls are the open and then the closed pull requests. Only a run that proposes reads them.
+	pulls []gitops.Pull
+	close func() error
 }
 
 func (o Options) snapshot(ctx context.Context) (snapshot, error) {
 	switch {
+	case len(o.MoreRepos) > 0:
+		return snapshot{}, errors.New("only snug pr and snug bot take several repositories; give --repo once")
 	case o.Files != nil:
 		return snapshot{files: o.Files, close: func() error { return nil }}, nil
 	case gitops.IsURL(o.Repo.Repo):

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -27,7 +28,7 @@ rendering that nothing else changes. Nothing is written without --write.`,
 	cmd.Flags().BoolVar(&write, "write", false, "apply the edits to the checkout")
 	flags.register(cmd)
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if write && gitops.IsURL(flags.repo.options.Repo.Repo) {
+		if write && slices.ContainsFunc(flags.repo.repos, gitops.IsURL) {
 			return errors.New("--write needs a local checkout; for a URL, use snug pr")
 		}
 		return nil

@@ -17,8 +17,9 @@ func newPR() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pr",
 		Short: "Open and tend pull requests, once",
-		Long: `Open a pull request for each workload that needs one, and bring those that are
-open up to date. The token comes from SNUG_TOKEN or --token-file.`,
+		Long: `Open a pull request for each workload that needs one, bring those that are open
+up to date, and close those that are no longer needed. What people have declined
+or reverted is remembered. The token comes from SNUG_TOKEN or --token-file.`,
 		Example: "  snug pr --repo https://github.com/acme/fleet --root overlays/prod\n  snug pr --usage usage.csv --forge local",
 		Args:    cobra.NoArgs,
 	}

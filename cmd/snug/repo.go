@@ -17,11 +17,13 @@ type repoFlags struct {
 	forge                             choice
 	hub                               clusterFlags
 	tokenFile, appKeyFile, sshKeyFile string
+	signingKeyFile                    string
+	repos                             []string
 }
 
 func (f *repoFlags) register(cmd *cobra.Command) {
 	flags, repo := cmd.Flags(), &f.options.Repo
-	flags.StringVar(&repo.Repo, "repo", "", "the repository, as a `DIR|URL` (default: the current checkout)")
+	flags.StringArrayVar(&f.repos, "repo", nil, "the repository, as a `DIR|URL`; pr and bot take several (default: the current checkout)")
 	flags.StringArrayVar(&f.options.Roots, "root", nil, "a `PATH` in the repository that the measured cluster deploys; repeatable (default: discovered)")
 	flags.StringVar(&f.options.ConfigFile, "config", "", "the configuration `FILE` (default: .snug.yaml at the top of the repository)")
 	flags.StringArrayVar(&f.options.Values, "values", nil, "a values `FILE` in the repository, for a root that is a chart; repeatable")
@@ -35,7 +37,7 @@ func (f *repoFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.options.RegistryConfig, "registry-config", "", "credentials for charts' hosts, in a `FILE` like Docker's config.json (default: Helm's and Docker's)")
 	flags.StringVar(&repo.Base, "base", "", "the `BRANCH` of a remote repository to read and to merge into (default: its default branch)")
 
-	f.forge.words = []string{string(gitops.GitHub), string(gitops.Gitea), string(gitops.Local)}
+	f.forge.words = []string{string(gitops.GitHub), string(gitops.GitLab), string(gitops.Gitea), string(gitops.Local)}
 	f.forge.register(cmd, "forge", "", "where pull requests go (default: told from the URL)")
 	flags.StringVar(&repo.ForgeURL, "forge-url", "", "the `URL` of the forge's API (default: told from the repository's)")
 	flags.StringVar(&f.tokenFile, "token-file", "", "read the token from `FILE` (default: $SNUG_TOKEN)")
@@ -43,12 +45,16 @@ func (f *repoFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.appKeyFile, "github-app-key-file", "", "the App's private key, as a PEM `FILE`")
 	flags.Int64Var(&repo.Credentials.InstallationID, "github-app-installation", 0, "the `ID` of the App's installation (default: looked up)")
 	flags.StringVar(&f.sshKeyFile, "ssh-key-file", "", "the private key `FILE` for Git over SSH (default: the agent and ~/.ssh)")
+	flags.StringVar(&f.signingKeyFile, "signing-key-file", "", "sign commits with the private SSH or GPG key in `FILE`")
 	flags.StringVar(&repo.Credentials.KnownHostsFile, "known-hosts-file", "", "the `FILE` of SSH servers' keys (default: ~/.ssh/known_hosts)")
 }
 
 // resolve reads the credentials, afresh at each call, since a mounted Secret may be rotated.
 func (f *repoFlags) resolve() (bot.Options, error) {
 	options := f.options
+	if len(f.repos) > 0 {
+		options.Repo.Repo, options.MoreRepos = f.repos[0], f.repos[1:]
+	}
 	options.Repo.Forge = gitops.Forge(f.forge.value)
 	credentials, token := &options.Repo.Credentials, []byte(os.Getenv("SNUG_TOKEN"))
 	for _, secret := range []struct {
@@ -58,6 +64,7 @@ func (f *repoFlags) resolve() (bot.Options, error) {
 		{"--token-file", f.tokenFile, &token},
 		{"--github-app-key-file", f.appKeyFile, &credentials.AppKey},
 		{"--ssh-key-file", f.sshKeyFile, &credentials.SSHKey},
+		{"--signing-key-file", f.signingKeyFile, &credentials.SigningKey},
 	} {
 		if secret.file == "" {
 			continue

@@ -53,4 +53,6 @@ const (
 	HeapSetting      Reason = "heap"
 	OOMKilled        Reason = "oom-killed"
 	DoesNotFit       Reason = "does-not-fit"
+	QuietTime        Reason = "quiet-time"
+	Reverted         Reason = "reverted"
 )

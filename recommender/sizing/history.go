@@ -39,6 +39,8 @@ type Day struct {
 	// Peak lacks a resource that has no sample on that day.
 	Peak     workload.Amounts
 	OOMKills int
+	// Throttled is the share of its CPU samples that a limit held down.
+	Throttled float64
 }
 
 // A Bucket holds the samples that are above the Bucket before it and at most Top. It is at most a sixteenth wide.

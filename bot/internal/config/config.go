@@ -17,6 +17,8 @@ type Config struct {
 	Exclude Globs
 	// Undeployed matches kustomizations that no cluster deploys, such as tests and examples.
 	Undeployed Globs
+	// PullRequests has the team's habits.
+	PullRequests PullRequests
 
 	// Operators extend the table of custom resources that hold amounts.
 	Operators []manifests.Operator

@@ -31,14 +31,15 @@ func Parse(name string, data []byte) (Config, error) {
 	var defaults layer
 	var overrides []layer
 	err = top.fields(keys{
-		"version":    func(value) error { return nil },
-		"roots":      into(&config.Roots, listOf(repositoryPath)),
-		"exclude":    into((*[]string)(&config.Exclude), listOf(pathGlob)),
-		"undeployed": into((*[]string)(&config.Undeployed), listOf(pathGlob)),
-		"clusters":   into(&config.clusters, mapOf(cluster)),
-		"operators":  into(&config.Operators, listOf(operator)),
-		"defaults":   func(v value) error { return defaults.read(v, keys{}) },
-		"overrides":  into(&overrides, listOf(override)),
+		"version":      func(value) error { return nil },
+		"roots":        into(&config.Roots, listOf(repositoryPath)),
+		"exclude":      into((*[]string)(&config.Exclude), listOf(pathGlob)),
+		"undeployed":   into((*[]string)(&config.Undeployed), listOf(pathGlob)),
+		"clusters":     into(&config.clusters, mapOf(cluster)),
+		"operators":    into(&config.Operators, listOf(operator)),
+		"defaults":     func(v value) error { return defaults.read(v, keys{}) },
+		"pullRequests": config.PullRequests.read,
+		"overrides":    into(&overrides, listOf(override)),
 	})
 	if err != nil {
 		return Config{}, err

@@ -24,6 +24,8 @@ type cell struct {
 	// goal is the request that the cell asks for. Where that is today's whatever the bounds allow, rest says why.
 	goal workload.Amount
 	rest []workload.Skip
+	// restoring says that a decrease has done harm, and is taken back however small it was.
+	restoring bool
 
 	// request and limit are nil until the cell is part of a knot.
 	request, limit *dial
@@ -86,7 +88,7 @@ func (c *cell) aim() {
 	switch {
 	case idle && c.Target > now:
 		stay(workload.UpstreamMinimum, "the %s request is not raised to %s: %s", c.Resource, format(c.Target), noMeasurement)
-	case c.Killed:
+	case c.Killed || c.restoring:
 		c.goal = max(c.Target, now)
 	case c.unsized() && c.Target != now:
 		c.goal = c.Target
@@ -121,6 +123,6 @@ func (c *cell) worth(request workload.Amount) bool {
 	case c.unsized():
 		return request >= min(c.Min.Amount, c.goal)
 	default:
-		return c.Killed && request > now || c.large(request)
+		return (c.Killed || c.restoring) && request > now || c.large(request)
 	}
 }

@@ -97,6 +97,7 @@ func (p *pod) changes(affected map[*knot][]workload.ContainerRef) []Change {
 		for _, r := range workload.Resources {
 			if c := p.cells[r][i]; c.advice != nil && c.changed() {
 				change.Advice, change.To = *c.advice, c.size(change.To)
+				change.Killed = change.Killed || c.Killed
 				change.AlsoAffects = append(change.AlsoAffects, affected[c.knot]...)
 			}
 		}

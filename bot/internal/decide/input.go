@@ -31,4 +31,8 @@ type Input struct {
 	Unread []workload.Ref
 	// Reserved has the sizes that open proposals would give. Their increases keep their part of a quota.
 	Reserved map[workload.ContainerRef]workload.Size
+	// Restraints come from a team's habits and from earlier pull requests.
+	Restraints map[workload.ContainerRef][]Restraint
+	// Restores has the requests from before a decrease that is to be taken back.
+	Restores map[workload.ContainerRef]workload.Amounts
 }

@@ -86,6 +86,7 @@ func (p *plan) restrain(c *cell) {
 		c.Floor(workload.Requests, c.Now.Request, workload.SharedSetting, "there is no data, so nothing is lowered; measure that container too, or give it a setting of its own")
 	}
 	c.restrainByBudget()
+	p.obey(c)
 	p.cluster.restrain(c)
 }
 

@@ -29,6 +29,8 @@ type Group struct {
 type Change struct {
 	Advice
 	From, To workload.Size
+	// Killed says that the change answers an OOM kill.
+	Killed bool
 	// AlsoAffects lists the containers without data that the same settings resize.
 	AlsoAffects []workload.ContainerRef
 }

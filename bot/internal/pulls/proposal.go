@@ -1,12 +1,9 @@
-// Package pulls knows what a pull request says and what it is called. It talks to no forge.
+// Package pulls knows what a pull request says, what snug remembers of it and what should become of it. It talks to
+// no forge.
 package pulls
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/snugbot/snug/bot/internal/decide"
 	"github.com/snugbot/snug/manifests/workload"
@@ -51,24 +48,6 @@ func written(size workload.Size, slot workload.Slot) string {
 		return slot.Resource.Format(amount)
 	}
 	return "none"
-}
-
-// Branch returns the same name for the same workloads in every run.
-func (p Proposal) Branch() string {
-	ref := p.Changes[0].Ref
-	return "snug/" + branchPart(ref.Namespace+"."+strings.ToLower(ref.Kind)+"."+ref.Name)
-}
-
-var unsafeInBranch = regexp.MustCompile(`[^a-z0-9.-]+|\.\.+|^\.|\.(lock)?$`)
-
-// branchPart returns text if Git and file systems take it as a name, and otherwise a likeness that is as unique.
-func branchPart(text string) string {
-	const longest = 120
-	safe := unsafeInBranch.ReplaceAllString(text, "-")
-	if safe == text && len(text) <= longest {
-		return text
-	}
-	return fmt.Sprintf("%.*s-%.4x", longest, safe, sha256.Sum256([]byte(text)))
 }
 
 func (p Proposal) files() []string {

@@ -2,11 +2,15 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 
 	"github.com/snugbot/snug/bot"
 	"github.com/snugbot/snug/manifests/workload"
 )
+
+// shownWaiting is how much of the queue a table has.
+const shownWaiting = 10
 
 type pullRequests struct {
 	Version      int               `json:"version"`
@@ -24,18 +28,26 @@ func PullRequests(out io.Writer, format string, result bot.Result, dryRun bool) 
 	if dryRun {
 		p.line("A dry run: nothing was pushed.\n")
 	}
-	rows := [][]string{{"ACTION", "PULL REQUEST", "TITLE"}}
+	rows, notes, waiting := [][]string{{"ACTION", "PULL REQUEST", "TITLE"}}, false, 0
 	for _, pull := range result.PullRequests {
-		title := pull.Title
-		if pull.Detail != "" {
-			title += " (" + pull.Detail + ")"
+		if pull.Action == bot.Waiting {
+			if waiting++; waiting > shownWaiting {
+				continue
+			}
 		}
-		rows = append(rows, []string{string(pull.Action), cmp.Or(pull.URL, pull.Branch), title})
+		rows = append(rows, []string{string(pull.Action), cmp.Or(pull.URL, pull.Branch), pull.Title, pull.Detail})
+		notes = notes || pull.Detail != ""
+	}
+	if notes {
+		rows[0] = append(rows[0], "WHY")
 	}
 	if len(rows) > 1 {
 		p.table(rows)
 	} else {
 		p.line("Nothing to propose.")
+	}
+	if waiting > shownWaiting {
+		p.line(fmt.Sprintf("%d more are waiting; -o json lists them.", waiting-shownWaiting))
 	}
 	p.skips("", result.Skips)
 	return p.flush()

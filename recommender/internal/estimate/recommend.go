@@ -143,7 +143,10 @@ func (u *Usage) history(c Circumstances) *sizing.History {
 			}
 		}
 		if len(peaks) > 0 || d.Kills > 0 {
-			h.Days = append(h.Days, sizing.Day{Start: time.Unix(int64(d.Number)*daySeconds, 0).UTC(), Peak: peaks, OOMKills: int(d.Kills)})
+			h.Days = append(h.Days, sizing.Day{
+				Start: time.Unix(int64(d.Number)*daySeconds, 0).UTC(), Peak: peaks, OOMKills: int(d.Kills),
+				Throttled: min(1, float64(d.Throttled)/float64(max(1, d.Minutes[cpu]))),
+			})
 		}
 	}
 	return h

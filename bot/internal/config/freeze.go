@@ -1,0 +1,110 @@
+package config
+
+import (
+	"strings"
+	"time"
+	_ "time/tzdata" // the image has no zones of its own
+
+	"github.com/robfig/cron/v3"
+)
+
+// A Freeze is the windows in which nothing is proposed.
+type Freeze []window
+
+// A window is one span of time, or else begins on a schedule and has a length.
+type window struct {
+	from, until time.Time
+	schedule    cron.Schedule
+	length      time.Duration
+	zone        *time.Location
+}
+
+// Until returns the end of a window that holds a time.
+func (f Freeze) Until(now time.Time) (end time.Time, frozen bool) {
+	for _, w := range f {
+		if w.schedule != nil {
+			w.from = w.schedule.Next(now.Add(-w.length).In(w.zone))
+			w.until = w.from.Add(w.length)
+		}
+		if !now.Before(w.from) && now.Before(w.until) && w.until.After(end) {
+			end, frozen = w.until, true
+		}
+	}
+	return end, frozen
+}
+
+func freeze(v value) (Freeze, error) {
+	return listOf(freezeWindow)(v)
+}
+
+func freezeWindow(v value) (window, error) {
+	w := window{zone: time.UTC}
+	var from, until *value
+	later := func(v value) (*value, error) { return &v, nil }
+	err := v.fields(keys{
+		"from": into(&from, later), "until": into(&until, later),
+		"cron": into(&w.schedule, schedule), "for": into(&w.length, period), "timeZone": into(&w.zone, zone),
+	})
+	switch {
+	case err != nil:
+		return w, err
+	case w.schedule != nil && w.length > 0 && from == nil && until == nil:
+		return w, nil
+	case w.schedule != nil || w.length > 0 || from == nil || until == nil:
+		return w, v.errorf("a window has either from and until, or cron and for")
+	}
+	if w.from, err = w.edge(*from, 0); err != nil {
+		return w, err
+	}
+	if w.until, err = w.edge(*until, 1); err == nil && !w.until.After(w.from) {
+		err = until.errorf("the window ends before it begins")
+	}
+	return w, err
+}
+
+// edge reads a time. A bare date stands for the midnight so many days after it begins.
+func (w window) edge(v value, days int) (time.Time, error) {
+	text, err := v.text()
+	if err != nil {
+		return time.Time{}, err
+	}
+	if date, err := time.ParseInLocation(time.DateOnly, text, w.zone); err == nil {
+		return date.AddDate(0, 0, days), nil
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04"} {
+		if at, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), w.zone); err == nil {
+			return at, nil
+		}
+	}
+	return time.Time{}, v.errorf("%q is not a date or a time, such as 2026-12-20 or 2026-12-20 18:00", text)
+}
+
+func schedule(v value) (cron.Schedule, error) {
+	text, err := v.text()
+	if err != nil {
+		return nil, err
+	}
+	if strings.Contains(text, "TZ=") {
+		return nil, v.errorf("give the zone as timeZone")
+	}
+	parsed, err := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow).Parse(text)
+	if err != nil {
+		return nil, v.errorf("%q is not a schedule such as 0 15 * * FRI: %w", text, err)
+	}
+	if parsed.Next(time.Unix(0, 0)).IsZero() {
+		return nil, v.errorf("%q names a day that never comes", text)
+	}
+	return parsed, nil
+}
+
+func zone(v value) (*time.Location, error) {
+	text, err := v.text()
+	if err != nil {
+		return nil, err
+	}
+	location, err := time.LoadLocation(text)
+	if err != nil {
+		return nil, v.errorf("%q is not a time zone, such as Europe/Berlin", text)
+	}
+	return location, nil
+}

@@ -1,0 +1,158 @@
+package config
+
+import (
+	"maps"
+	"net/mail"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+// PullRequests is the block of that name. Its zero value is the default.
+type PullRequests struct {
+	// Overview keeps one issue up to date with what is open, waiting, declined and skipped.
+	Overview bool
+	// Author is nil where the signing key, or else snug itself, names the author of commits.
+	Author  *mail.Address
+	SignOff bool
+
+	limit *int
+	// annotations exclude a workload. Each is KEY or KEY=VALUE.
+	annotations []string
+	// layers has the block's own habits first, then the overrides in the order of the file.
+	layers []habitLayer
+}
+
+type habitLayer struct {
+	match   match
+	changes []func(*Habits)
+}
+
+// Limit returns how many pull requests may be open at once.
+func (p PullRequests) Limit() int {
+	limit := 10
+	set(&limit, p.limit)
+	return limit
+}
+
+// Excludes returns the entry of excludeAnnotations that a workload's annotations match, or nothing.
+func (p PullRequests) Excludes(annotations map[string]string) string {
+	for _, entry := range p.annotations {
+		key, want, valued := strings.Cut(entry, "=")
+		if value, ok := annotations[key]; ok && (!valued || value == want) {
+			return entry
+		}
+	}
+	return ""
+}
+
+// For returns the habits that hold for a workload.
+func (p PullRequests) For(ref workload.Ref) Habits {
+	habits := Habits{
+		GroupBy: ByWorkload, Direction: Both, Title: "${title}", CommitMessage: "${title}\n\n${changes}",
+		NamespaceLimit: p.Limit(), QuietTime: 7 * day, FloorTime: 90 * day, AutoMergePercent: 25,
+	}
+	for _, layer := range p.layers {
+		if layer.match.matches(workload.ContainerRef{Ref: ref}) {
+			for _, change := range layer.changes {
+				change(&habits)
+			}
+		}
+	}
+	return habits
+}
+
+func (p *PullRequests) read(v value) error {
+	var own habitLayer
+	var overrides []habitLayer
+	known := own.keys()
+	maps.Copy(known, keys{
+		"limit":              into(&p.limit, optional(number)),
+		"overview":           into(&p.Overview, boolean),
+		"author":             into(&p.Author, author),
+		"signOff":            into(&p.SignOff, boolean),
+		"excludeAnnotations": into(&p.annotations, listOf(line)),
+		"overrides":          into(&overrides, listOf(habitOverride)),
+	})
+	if err := v.fields(known); err != nil {
+		return err
+	}
+	if p.SignOff && p.Author == nil {
+		return v.errorf("signOff needs an author to sign in the name of, such as author: Platform team <platform@example.com>")
+	}
+	p.layers = slices.Insert(overrides, 0, own)
+	return nil
+}
+
+func habitOverride(v value) (habitLayer, error) {
+	var l habitLayer
+	m, known := &l.match, l.keys()
+	known["match"] = keys{
+		"namespace": into(&m.namespace, names(name)),
+		"kind":      into(&m.kind, names(kind)),
+		"workload":  into(&m.workload, names(name)),
+	}.read
+	if err := v.fields(known); err != nil {
+		return habitLayer{}, err
+	}
+	if len(m.namespace)+len(m.kind)+len(m.workload) == 0 {
+		return habitLayer{}, v.errorf("an override needs a match, such as match: {namespace: shop}; what holds for everything goes right under pullRequests")
+	}
+	return l, nil
+}
+
+func number(v value) (int, error) {
+	text, err := v.text()
+	if err != nil {
+		return 0, err
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 0 {
+		return 0, v.errorf("%q is not a whole number of 0 or more", text)
+	}
+	return n, nil
+}
+
+func line(v value) (string, error) {
+	text, err := v.text()
+	if strings.ContainsAny(text, "\r\n") {
+		return "", v.errorf("write it on one line")
+	}
+	return text, err
+}
+
+// author takes the name as it stands, since those of bots, such as snug[bot], are not valid in mail.
+func author(v value) (*mail.Address, error) {
+	text, err := line(v)
+	if err != nil {
+		return nil, err
+	}
+	name, rest, _ := strings.Cut(text, "<")
+	address, closed := strings.CutSuffix(rest, ">")
+	if name = strings.TrimSpace(name); name == "" || !closed || !strings.Contains(address, "@") || strings.ContainsAny(name+address, "<>") {
+		return nil, v.errorf("%q is not a name and an address, such as Platform team <platform@example.com>", text)
+	}
+	return &mail.Address{Name: name, Address: strings.TrimSpace(address)}, nil
+}
+
+const day = 24 * time.Hour
+
+// Recall is how far back closed pull requests are read, and so the longest that one can have an effect.
+const Recall = 180 * day
+
+// period reads a whole number of minutes, hours, days or weeks.
+func period(v value) (time.Duration, error) {
+	text, err := v.text()
+	if err != nil || text == "0" {
+		return 0, err
+	}
+	unit := map[byte]time.Duration{'m': time.Minute, 'h': time.Hour, 'd': day, 'w': 7 * day}[text[len(text)-1]]
+	n, err := strconv.Atoi(text[:len(text)-1])
+	if err != nil || unit == 0 || n < 0 || n > int(Recall/unit) {
+		return 0, v.errorf("%q is not a time of at most %dd, such as 30m, 12h, 7d or 2w", text, Recall/day)
+	}
+	return time.Duration(n) * unit, nil
+}

@@ -1,0 +1,96 @@
+package pulls
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+// An Outcome is what a run did about a pull request, or would do in a dry run.
+type Outcome struct {
+	Action Action `json:"action"`
+	// Detail says why, where that isn't plain.
+	Detail string `json:"detail,omitempty"`
+	Title  string `json:"title"`
+	Branch string `json:"branch"`
+	// Number and URL are empty while there is none on the forge.
+	Number int    `json:"number,omitempty"`
+	URL    string `json:"url,omitempty"`
+}
+
+// Outcome returns what is to be told of a step.
+func (s Step) Outcome() Outcome {
+	outcome := Outcome{Action: s.Action, Detail: s.Detail, Title: s.Title, Branch: s.Branch}
+	if s.Record != nil {
+		outcome.Number, outcome.URL, outcome.Branch = s.Record.Number, s.Record.URL, s.Record.Branch
+	}
+	return outcome
+}
+
+// OverviewMark is what this bot's overview issue is found by.
+func (p *Plan) OverviewMark() string {
+	return "<!-- snug:overview " + p.Memory.owner.id(p.Base.Name) + " -->"
+}
+
+// Overview words the issue. It says how things stand and not what a run did, so the next run leaves it as it is.
+func (p *Plan) Overview(outcomes []Outcome, skips []workload.Skip) Text {
+	title := "Right-sizing overview"
+	if cluster := p.Memory.owner.Cluster; cluster != "" {
+		title = fmt.Sprintf("[%.100s] %s", plain(cluster), title)
+	}
+	var b strings.Builder
+	b.WriteString(p.OverviewMark() + "\n\nsnug keeps this issue up to date, and replaces any edit. Close it to stop that.\n")
+	outcomes = slices.Clone(outcomes)
+	slices.SortStableFunc(outcomes, func(a, b Outcome) int { return a.Number - b.Number })
+	for _, section := range []struct {
+		heading string
+		actions []Action
+	}{{"Open", []Action{Opened, Updated, Unchanged, Held}}, {"Waiting", []Action{Waiting}}, {"Declined", []Action{Declined}}} {
+		var lines []string
+		for _, outcome := range outcomes {
+			if slices.Contains(section.actions, outcome.Action) {
+				lines = append(lines, outcome.line())
+			}
+		}
+		writeSection(&b, section.heading, lines)
+	}
+	var lines []string
+	for _, skip := range skips {
+		// The numbers in these change with every sample, and nothing is to be done about them.
+		if skip.Reason != workload.SmallChange {
+			name := strings.TrimSpace(code(strings.TrimSuffix(skip.ContainerRef.String(), "/")) + " " + string(skip.Resource))
+			lines = append(lines, fmt.Sprintf("- %s: %s (%s)", name, prose(skip.Message), code(string(skip.Reason))))
+		}
+	}
+	writeSection(&b, "Skipped", lines)
+	return Text{Title: title, Body: b.String()}
+}
+
+func (o Outcome) line() string {
+	line := "- " + code(o.Title)
+	if o.Number != 0 {
+		line += " in " + link(o.Number, o.URL)
+	}
+	if o.Action != Updated && o.Detail != "" {
+		line += ": " + prose(o.Detail)
+	}
+	return line
+}
+
+func writeSection(b *strings.Builder, heading string, lines []string) {
+	const most = 100
+	fmt.Fprintf(b, "\n## %s (%d)\n", heading, len(lines))
+	if len(lines) > most {
+		lines = append(lines[:most], fmt.Sprintf("- And %d more, which `snug pr --dry-run -o json` lists.", len(lines)-most))
+	}
+	if len(lines) > 0 {
+		b.WriteString("\n" + strings.Join(lines, "\n") + "\n")
+	}
+}
+
+// link returns a link to a pull request. Forges differ in how a bare number is written.
+func link(number int, url string) string {
+	return fmt.Sprintf("[pull request %d](<%s>)", number, url)
+}
