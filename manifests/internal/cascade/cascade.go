@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"slices"
 
@@ -176,14 +177,17 @@ func (g *growth) add(unit *Unit) {
 }
 
 // next returns the units to render now. A carrier that refers to an object which isn't there yet waits while others
-// can go on, since they may render it. Charts wait longest: they seldom do.
+// can go on, since they may render it: those that miss the fewest go first. Charts wait longest: they seldom do.
 func (g *growth) next() []*Unit {
+	fewest := math.MaxInt
 	for _, x := range g.waiting {
-		x.refresh()
+		if x.refresh(); !x.isChart() {
+			fewest = min(fewest, len(x.missed))
+		}
 	}
 	for _, due := range []func(*expansion) bool{
 		func(x *expansion) bool { return len(x.missed) == 0 },
-		func(x *expansion) bool { return !x.isChart() },
+		func(x *expansion) bool { return !x.isChart() && len(x.missed) == fewest },
 		func(*expansion) bool { return true },
 	} {
 		var level []*Unit
