@@ -1,0 +1,114 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	applyv1 "k8s.io/client-go/applyconfigurations/core/v1"
+	clientv1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/snugbot/snug/recommender/pause"
+)
+
+// contended is patient enough for many people who ask for a run at once.
+var contended = wait.Backoff{Steps: 30, Duration: 20 * time.Millisecond, Jitter: 5}
+
+// A Home is the namespace that holds the bot's record and the pause.
+type Home struct {
+	namespace string
+	client    *clientv1.CoreV1Client
+	maps      clientv1.ConfigMapInterface
+}
+
+// NewHome makes no request.
+func NewHome(config *rest.Config, namespace string) (Home, error) {
+	client, err := clientv1.NewForConfig(config)
+	if err != nil {
+		return Home{}, fmt.Errorf("connect to the cluster: %w", err)
+	}
+	return Home{namespace, client, client.ConfigMaps(namespace)}, nil
+}
+
+// Open returns the Record, which it creates if there is none.
+func (h Home) Open(ctx context.Context) (Record, error) {
+	stored, err := h.create(ctx)
+	if err != nil {
+		return Record{}, h.failed(err)
+	}
+	return parseRecord(stored), nil
+}
+
+// create applies, because a role can narrow that to one name, which it can't do for Create.
+func (h Home) create(ctx context.Context) (*corev1.ConfigMap, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	record := applyv1.ConfigMap(recordName, h.namespace).WithData(map[string]string{versionKey: recordVersion})
+	return h.maps.Apply(ctx, record, metav1.ApplyOptions{FieldManager: recordName, Force: true})
+}
+
+func (h Home) update(ctx context.Context, edit func(*corev1.ConfigMap)) (stored *corev1.ConfigMap, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	err = retry.RetryOnConflict(contended, func() error {
+		if stored, err = h.maps.Get(ctx, recordName, metav1.GetOptions{}); apierrors.IsNotFound(err) || err == nil && stored.Data == nil {
+			stored, err = h.create(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		edit(stored)
+		stored, err = h.maps.Update(ctx, stored, metav1.UpdateOptions{})
+		return err
+	})
+	if err != nil {
+		return nil, h.failed(err)
+	}
+	return stored, nil
+}
+
+// await returns a ConfigMap once it is there and passes a test. It fails only when the context ends.
+func (h Home) await(ctx context.Context, name string, test func(*corev1.ConfigMap) bool) (*corev1.ConfigMap, error) {
+	source := cache.NewListWatchFromClient(h.client.RESTClient(), "configmaps", h.namespace, fields.OneTermEqualSelector("metadata.name", name))
+	event, err := watchtools.UntilWithSync(ctx, source, &corev1.ConfigMap{}, nil, func(event watch.Event) (bool, error) {
+		stored, ok := event.Object.(*corev1.ConfigMap)
+		return ok && event.Type != watch.Deleted && test(stored), nil
+	})
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	return event.Object.(*corev1.ConfigMap), nil
+}
+
+func (h Home) failed(err error) error {
+	if apierrors.IsForbidden(err) {
+		err = fmt.Errorf("%w; bind the chart's role snug-operator to a person, or snug-bot to the bot", err)
+	}
+	return fmt.Errorf("use the ConfigMap %s/%s: %w", h.namespace, recordName, withRemedy(err))
+}
+
+// Paused returns the state of the pause.
+func (h Home) Paused(ctx context.Context) (pause.State, error) {
+	state, err := pause.Read(ctx, h.maps)
+	return state, withRemedy(err)
+}
+
+// AwaitPause returns once snug is paused.
+func (h Home) AwaitPause(ctx context.Context) (pause.State, error) {
+	stored, err := h.await(ctx, pause.Name, func(stored *corev1.ConfigMap) bool { return pause.Parse(stored).Holds(time.Now()) })
+	if err != nil {
+		return pause.State{}, err
+	}
+	return pause.Parse(stored), nil
+}

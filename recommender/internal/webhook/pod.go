@@ -1,0 +1,129 @@
+package webhook
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"gomodules.xyz/jsonpatch/v2"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// sizedAnnotation says what the webhook changed in a pod. A pod that has it is never sized again.
+const sizedAnnotation = "snugbot.io/sized"
+
+func (h handlers) admitPod(ctx context.Context, request admission.Request) (admission.Response, error) {
+	var pod workload.Object
+	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
+		return admission.Response{}, err
+	}
+	patches, result, err := h.patchesFor(ctx, request.Namespace, pod)
+	if err != nil {
+		return admission.Response{}, err
+	}
+	outcomes.WithLabelValues(string(result)).Inc()
+	return admission.Patched("", patches...), nil
+}
+
+func (h handlers) patchesFor(ctx context.Context, namespace string, pod workload.Object) ([]jsonpatch.Operation, outcome, error) {
+	if h.cluster.paused(time.Now()) {
+		return nil, paused, nil
+	}
+	owners, err := h.cluster.ownersOf(ctx, namespace, &unstructured.Unstructured{Object: pod})
+	if err != nil {
+		return nil, "", err
+	}
+	// The outermost owner that has a VPA decides.
+	var (
+		target workload.Ref
+		vpas   []*storedVPA
+	)
+	for _, owner := range owners {
+		if found := h.cluster.vpasOf(owner.Ref); len(found) > 0 {
+			target, vpas = owner.Ref, found
+		}
+	}
+	if !slices.ContainsFunc(vpas, func(vpa *storedVPA) bool { return sizing.Serves(h.Recommender, vpa.VPA) }) {
+		return nil, noVPA, nil
+	}
+	if pod.Text("metadata", "annotations", sizedAnnotation) != "" || slices.ContainsFunc(owners, func(o owner) bool { return o.ignored }) {
+		return nil, unchanged, nil
+	}
+
+	w := workload.ParsePod(target, pod)
+	if w == nil || w.Ignored() {
+		return nil, unchanged, nil
+	}
+	policy, err := policyOf(vpas, w)
+	if err != nil {
+		h.Log.Warn("left a pod as written, because its policy is broken", "workload", target.String(), "err", err)
+		return nil, invalidPolicy, nil
+	}
+	moves := size(subject{
+		Workload: workload.Autoscaled([]*workload.Workload{w}, indexed(h.cluster.hpas, byTarget, target.String()))[0],
+		policy:   policy, recommendations: vpas[0].recommendations,
+		ranges: workload.LimitRanges(indexed(h.cluster.ranges, cache.NamespaceIndex, namespace)),
+		quotas: workload.Quotas(indexed(h.cluster.quotas, cache.NamespaceIndex, namespace)),
+	})
+	if len(moves) == 0 {
+		return nil, unchanged, nil
+	}
+	return patch(pod, vpas[0].Name, moves), sized, nil
+}
+
+// policyOf checks the VPAs of one workload, of which there must be at least one.
+func policyOf(stored []*storedVPA, w *workload.Workload) (sizing.Policy, error) {
+	var (
+		vpas   []*sizing.VPA
+		others []string
+	)
+	for _, vpa := range stored {
+		if vpa.err != nil {
+			return sizing.Policy{}, vpa.err
+		}
+		vpas = append(vpas, vpa.VPA)
+		for _, recommendation := range vpa.recommendations {
+			others = append(others, recommendation.Container)
+		}
+	}
+	for _, container := range w.Containers {
+		others = append(others, container.Name)
+	}
+	return sizing.NewPolicy(vpas, w.Running(), others)
+}
+
+// patch writes the moves and a note of them. It touches nothing else, not even fields that this version doesn't know.
+func patch(pod workload.Object, vpa string, moves []move) []jsonpatch.Operation {
+	var (
+		patches []jsonpatch.Operation
+		notes   []string
+	)
+	for _, list := range workload.ContainerLists {
+		for i, container := range pod.List("spec", list) {
+			before := len(notes)
+			for _, m := range moves {
+				if m.container == container.Text("name") {
+					// It fails only where resources is no mapping, and the API server has decoded the pod.
+					_ = unstructured.SetNestedField(container, m.Resource.Format(m.to), "resources", string(m.Side), string(m.Resource))
+					notes = append(notes, m.String())
+				}
+			}
+			if len(notes) > before {
+				patches = append(patches, jsonpatch.NewOperation("add", fmt.Sprintf("/spec/%s/%d/resources", list, i), container["resources"]))
+			}
+		}
+	}
+	if pod.Map("metadata", "annotations") == nil {
+		patches = append(patches, jsonpatch.NewOperation("add", "/metadata/annotations", map[string]string{}))
+	}
+	path := "/metadata/annotations/" + strings.ReplaceAll(sizedAnnotation, "/", "~1")
+	return append(patches, jsonpatch.NewOperation("add", path, "VPA "+vpa+": "+strings.Join(notes, "; ")))
+}

@@ -1,0 +1,147 @@
+package webhook
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sort"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// wholeWay is the number of parts into which a move is cut when the pod has no room for all of it.
+const wholeWay = 1 << 12
+
+// A subject is a new pod, as a workload, and all that bears on its size.
+type subject struct {
+	*workload.Workload
+	policy          sizing.Policy
+	recommendations []sizing.Recommendation
+	ranges          []workload.LimitRange
+	quotas          []workload.Quota
+}
+
+// A move is a new amount for a container.
+type move struct {
+	container string
+	workload.Slot
+	from, to workload.Amount
+}
+
+func (m move) String() string {
+	from := "none"
+	if m.from > 0 {
+		from = m.Resource.Format(m.from)
+	}
+	return fmt.Sprintf("%s %s %s to %s", m.container, m.Slot, from, m.Resource.Format(m.to))
+}
+
+// size takes each container to its capped target, or all of them as far towards it as the pod would still be admitted.
+func size(s subject) []move {
+	var moves []move
+	for _, r := range workload.Resources {
+		courses := s.courses(r)
+		now, pairs := along(courses, 0), along(courses, wholeWay)
+		if !s.admitted(r, now, pairs) {
+			// The search ends just after a part that it found to fit, or at the first.
+			pairs = along(courses, sort.Search(wholeWay, func(part int) bool { return !s.admitted(r, now, along(courses, part+1)) }))
+		}
+		for i, pair := range pairs {
+			for _, side := range []workload.Side{workload.Requests, workload.Limits} {
+				if pair.Of(side) != now[i].Of(side) {
+					moves = append(moves, move{s.Containers[i].Name, workload.Slot{Side: side, Resource: r}, now[i].Of(side), pair.Of(side)})
+				}
+			}
+		}
+	}
+	return moves
+}
+
+// courses has one for each container. That of a container which must stay has its request of today for a target.
+func (s subject) courses(r workload.Resource) []*sizing.Course {
+	defaults := sizing.Defaults(r)
+	// Every pod starts from its template, so a limit can't fall in steps as it does from one pull request to the next.
+	defaults.MaxLimitDecrease = 100
+	_, podLimit := s.Budget.Limits[r]
+	_, podRequest := s.Budget.Requests[r]
+	guaranteed := s.Guaranteed(s.ranges)
+	courses := make([]*sizing.Course, len(s.Containers))
+	for i, container := range s.Containers {
+		rules, input := s.policy.Rules(container.Name, defaults), sizing.Container{Container: container, Guaranteed: guaranteed, Ranges: s.ranges}
+		found := slices.IndexFunc(s.recommendations, func(other sizing.Recommendation) bool { return other.Container == container.Name })
+		_, scaled := s.ScaledOn(container.Name, r)
+		// A pod with a limit of its own but no request gets its class from its containers' requests.
+		if found >= 0 && rules.Webhook && container.Role != workload.Init && !scaled && (podRequest || !podLimit) {
+			input.Recommendation = s.recommendations[found]
+		}
+		courses[i] = rules.Course(input)
+		if podLimit {
+			courses[i].Ceiling(workload.Limits, s.Budget.Limits[r], workload.DoesNotFit, "")
+		}
+	}
+	return courses
+}
+
+// along returns the sizes after a part of the way.
+func along(courses []*sizing.Course, part int) []sizing.Pair {
+	pairs := make([]sizing.Pair, len(courses))
+	for i, c := range courses {
+		now, request := c.Now.Request, c.Room().Clamp(c.Target)
+		switch {
+		case part == wholeWay:
+		case request > now:
+			request = max(now, c.RoundDown(now+(request-now).Scale(workload.Amount(part), wholeWay)))
+		default:
+			request = min(now, c.Resource.RoundUp(now-(now-request).Scale(workload.Amount(part), wholeWay)))
+		}
+		pairs[i] = c.Now
+		if to := (sizing.Pair{Request: request, Limit: c.LimitFor(request)}); request != now && c.Allows(to) {
+			pairs[i] = to
+		}
+	}
+	return pairs
+}
+
+// admitted reports whether the pod's totals keep to every rule that they kept to as written.
+func (s subject) admitted(r workload.Resource, now, next []sizing.Pair) bool {
+	amounts := func(pairs []sizing.Pair, side workload.Side) func(int) workload.Amount {
+		return func(i int) workload.Amount { return pairs[i].Of(side) }
+	}
+	total := func(pairs []sizing.Pair) sizing.Pair {
+		return sizing.Pair{
+			Request: s.Total(workload.Slot{Side: workload.Requests, Resource: r}, amounts(pairs, workload.Requests)),
+			Limit:   s.Total(workload.Slot{Side: workload.Limits, Resource: r}, amounts(pairs, workload.Limits)),
+		}
+	}
+	before, after := total(now), total(next)
+	if most, ok := s.Budget.Requests[r]; ok && s.Sum(amounts(next, workload.Requests)) > max(most, s.Sum(amounts(now, workload.Requests))) {
+		return false
+	}
+	for _, side := range []workload.Side{workload.Requests, workload.Limits} {
+		room := s.room(workload.Slot{Side: side, Resource: r})
+		if after.Of(side) < min(room.Min, before.Of(side)) || after.Of(side) > max(room.Max, before.Of(side)) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(s.ranges, func(l workload.LimitRange) bool {
+		return l.Pod && l.Ratio[r].Allows(before.Request, before.Limit) && !l.Ratio[r].Allows(after.Request, after.Limit)
+	})
+}
+
+// room returns what the LimitRanges and what is left of the quotas allow a whole pod.
+func (s subject) room(slot workload.Slot) sizing.Range {
+	room := sizing.Any
+	for _, l := range s.ranges {
+		if l.Pod {
+			room = room.Within(sizing.Range{Min: l.Min[slot.Resource], Max: cmp.Or(l.Max[slot.Resource], sizing.Any.Max)})
+		}
+	}
+	for _, quota := range s.quotas {
+		if hard, ok := quota.Hard.Get(slot); ok && quota.Covers(s.Workload) {
+			used, _ := quota.Used.Get(slot)
+			room.Max = min(room.Max, hard-used)
+		}
+	}
+	return room
+}
