@@ -120,7 +120,14 @@ func (o Options) propose(ctx context.Context, dryRun bool) (Result, error) {
 
 // recall adds to what a run decides from: the team's habits, and what its earlier pull requests have taught.
 func (r *run) recall(in *decide.Input, repo snapshot) {
-	r.memory = pulls.Remember(repo.pulls, r.owner(), repo.branch)
+	self := pulls.Bot{Owner: r.owner(), Base: repo.branch}
+	if self.Owner == (pulls.Owner{}) {
+		self.Discovered = map[workload.Ref]string{}
+		for _, w := range in.Workloads {
+			self.Discovered[w.Ref] = r.tree.Root(w.Ref)
+		}
+	}
+	r.memory = pulls.Remember(repo.pulls, self)
 	r.memory.Inform(in, r.Source.Now)
 	r.input = *in
 }

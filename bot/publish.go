@@ -108,7 +108,7 @@ func (p publisher) create(ctx context.Context, step *pulls.Step) error {
 	if err != nil {
 		return err
 	}
-	if step.Record = pulls.Read(pull, p.owner()); step.Record.Distrust != "" {
+	if step.Record = pulls.Read(pull); step.Record.Distrust != "" {
 		return fmt.Errorf("pull request %d came back from the forge changed: %s", pull.Number, step.Record.Distrust)
 	}
 	if err := p.closeTwins(ctx, step); err != nil {
@@ -123,7 +123,7 @@ func (p publisher) closeTwins(ctx context.Context, step *pulls.Step) error {
 	if err != nil {
 		return err
 	}
-	first, twins := pulls.Remember(open, p.owner(), p.repo.Base().Name).Twins(step.Branch)
+	first, twins := pulls.Remember(open, p.memory.Bot).Twins(step.Branch)
 	for _, twin := range twins {
 		if err := p.withdraw(ctx, twin, pulls.SameAs(first), false); err != nil && !errors.Is(err, errOvertaken) {
 			return err
@@ -179,7 +179,7 @@ func (p publisher) update(ctx context.Context, step *pulls.Step) error {
 		return err
 	}
 	pull.Commit = tip // a forge may take a moment to see the push
-	step.Record = pulls.Read(pull, p.owner())
+	step.Record = pulls.Read(pull)
 	return p.settle(ctx, step)
 }
 

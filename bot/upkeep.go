@@ -56,7 +56,7 @@ func (p publisher) mark(ctx context.Context, record *pulls.Record, marker pulls.
 	pull, err := p.repo.UpdatePull(ctx, record.Number, record.Title, record.Marked(marker))
 	if err == nil {
 		pull.Commit = record.Commit
-		*record = *pulls.Read(pull, p.owner())
+		*record = *pulls.Read(pull)
 	}
 	return err
 }

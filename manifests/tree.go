@@ -61,6 +61,7 @@ type Tree struct {
 	cascades []*cascade.Baseline
 	// failed has each unit that did not render.
 	failed []*cascade.Unit
+	blamed map[*cascade.Unit]bool
 
 	objects   []workload.Object
 	workloads []*workload.Workload
@@ -88,13 +89,29 @@ func (t *Tree) Workloads() []*workload.Workload { return t.workloads }
 // Workload returns the one of Workloads that has the name, or nil.
 func (t *Tree) Workload(name workload.Ref) *workload.Workload { return t.byRef[name] }
 
-// Failures returns the error of each root that did not render. One may quote a secret, so keep them off the forge.
-func (t *Tree) Failures() []error {
-	errs := make([]error, len(t.failed))
-	for i, unit := range t.failed {
-		errs[i] = unit.Err
+// Root returns how a person would name the root that renders one of Workloads.
+func (t *Tree) Root(name workload.Ref) string {
+	if home := t.homes[name].cascade; home != nil {
+		return home.Name
 	}
-	return errs
+	return ""
+}
+
+// A Failure is a root that did not render.
+type Failure struct {
+	// Err may quote a secret, so keep it off the forge.
+	Err *roots.Error
+	// Matters is set for a root that was named, and for one that may hold a measured workload which was not found.
+	Matters bool
+}
+
+// Failures returns one for each root that did not render.
+func (t *Tree) Failures() []Failure {
+	failures := make([]Failure, len(t.failed))
+	for i, unit := range t.failed {
+		failures[i] = Failure{Err: unit.Err, Matters: t.blamed[unit] || unit.Parent == nil && !t.discovering()}
+	}
+	return failures
 }
 
 func (t *Tree) undeployed(dir string) bool { return covers(t.options.Undeployed, dir) }

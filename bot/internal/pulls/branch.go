@@ -34,14 +34,29 @@ func NewOwner(cluster string, paths []string, names ...string) Owner {
 	return Owner{Roots: digest(deployed)}
 }
 
+// A Bot is who runs, and the branch that it proposes to.
+type Bot struct {
+	Owner
+	Base string
+	// Discovered has the root of each workload, if the Owner is empty: that is then all that tells two clusters apart.
+	Discovered map[workload.Ref]string
+}
+
+// wrote reports whether a marker is this bot's. Roots are those of Discovered.
+func (b Bot) wrote(m Marker, roots []string) bool {
+	here := func(move Move) bool { return move.Root == "" || slices.Contains(roots, move.Root) }
+	there := func(move Move) bool { root, ok := b.Discovered[move.Ref]; return ok && root != move.Root }
+	return m.Owner == b.Owner && slices.ContainsFunc(m.Moves, here) && !slices.ContainsFunc(m.Moves, there)
+}
+
 // The trailers of a commit say whose it is and what it holds, also when the run that pushed it got no further.
 const (
 	ownerTrailer   = "Snug-Owner"
 	amountsTrailer = "Snug-Amounts"
 )
 
-func (o Owner) id(base string) string {
-	return fmt.Sprintf("v%d %s", markerVersion, digest(o.Cluster+"\n"+o.Roots+"\n"+base))
+func (b Bot) id() string {
+	return fmt.Sprintf("v%d %s", markerVersion, digest(b.Cluster+"\n"+b.Roots+"\n"+b.Base))
 }
 
 // groupName returns a name that is the same in every run.
@@ -83,14 +98,14 @@ func branchPart(text string) string {
 
 // mine reports whether a branch has nothing but a commit of this bot.
 func (w World) mine(branch gitops.Branch) bool {
-	return branch.Ours && branch.Trailers[ownerTrailer] == w.Memory.owner.id(w.Base.Name)
+	return branch.Ours && branch.Trailers[ownerTrailer] == w.Memory.id()
 }
 
 // freeBranch returns the first of a group's branches that holds nobody else's work. It stops at an open pull request that
 // may be this bot's and can't be trusted, and returns that too: a second one would say the same.
 func (w World) freeBranch(group string) (string, *Record) {
 	for attempt := 1; ; attempt++ {
-		name := w.Memory.owner.branchName(group, attempt)
+		name := w.Memory.branchName(group, attempt)
 		branch, exists := w.Branch(name)
 		record := w.Memory.onBranch[name]
 		switch {

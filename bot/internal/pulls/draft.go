@@ -35,7 +35,7 @@ func Join(proposals ...Proposal) Proposal {
 // Draft words a step whose changes are proved. The body is no longer than limit.
 func (p *Plan) Draft(step Step, proposal Proposal, files []gitops.File, limit int) (Draft, error) {
 	moves := p.movesOf(proposal)
-	marker := Marker{Owner: p.Memory.owner, Group: step.group, Moves: moves, Spots: spots(files), Urgent: step.value.urgent}
+	marker := Marker{Owner: p.Memory.Owner, Group: step.group, Moves: moves, Spots: spots(files), Urgent: step.value.urgent}
 	marker.Safe = !proposal.Downtime() && !slices.ContainsFunc(proposal.Changes, func(c Change) bool { return c.Partial != "" || len(c.AlsoAffects) > 0 })
 	var above string
 	if old := step.Record; old != nil {
@@ -90,7 +90,7 @@ func (p *Plan) words(proposal Proposal, moves []Move) config.Words {
 	if slices.ContainsFunc(moves, func(m Move) bool { return m.Restores > 0 }) {
 		title = strings.Replace(title, "Right-size", "Restore", 1)
 	}
-	words := config.Words{Cluster: plain(p.Memory.owner.Cluster), Namespace: plain(moves[0].Namespace), Workload: plain(moves[0].Name), Title: title}
+	words := config.Words{Cluster: plain(p.Memory.Cluster), Namespace: plain(moves[0].Namespace), Workload: plain(moves[0].Name), Title: title}
 	_, words.Summary, _ = strings.Cut(title, ": ")
 	words.Changes = strings.Join(each(proposal.Changes, func(c Change) string {
 		return "- " + plain(c.ContainerRef.String()) + ": " + strings.Join(each(c.Moved(), func(slot workload.Slot) string { return slot.String() + " " + c.Move(slot) }), ", ")
@@ -113,7 +113,7 @@ func (p *Plan) commit(step Step, proposal Proposal, moves []Move, files []gitops
 	commit := gitops.Commit{
 		Branch: step.Branch, Files: files, Time: p.now,
 		Message:  cmp.Or(strings.TrimSpace(p.habits(moves[0].Ref).CommitMessage.Fill(words)), words.Title),
-		Trailers: map[string]string{ownerTrailer: p.Memory.owner.id(p.Base.Name), amountsTrailer: amounts(moves)},
+		Trailers: map[string]string{ownerTrailer: p.Memory.id(), amountsTrailer: amounts(moves)},
 	}
 	if settings := p.Config.PullRequests; settings.Author != nil {
 		commit.AuthorName, commit.AuthorEmail = settings.Author.Name, settings.Author.Address

@@ -58,6 +58,8 @@ type Move struct {
 	Resource workload.Resource `json:"resource"`
 	From     Pair              `json:"from"`
 	To       Pair              `json:"to"`
+	// Root renders the workload. Only a bot whose Owner is empty notes it.
+	Root string `json:"root,omitempty"`
 	// Kill is the last OOM kill that it answers.
 	Kill time.Time `json:"kill,omitzero"`
 	// Restores is the number of the pull request whose decrease it takes back.

@@ -3,6 +3,7 @@ package pulls
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,6 +19,8 @@ type Record struct {
 
 	// above and below are the body around the marker.
 	above, below string
+	// claim is the marker even if it isn't trusted: it can only keep snug away.
+	claim Marker
 	// elsewhere says that the marker names another bot, and newer that it has a later format.
 	elsewhere, newer bool
 }
@@ -45,10 +48,10 @@ func (r *Record) text(withClosing bool) string {
 }
 
 // Read returns the record of a pull request.
-func Read(pull gitops.Pull, owner Owner) *Record {
+func Read(pull gitops.Pull) *Record {
 	r := &Record{Pull: pull}
 	marker, above, below, err := parseBody(pull.Body)
-	r.elsewhere, r.newer = err == nil && marker.Owner != owner, errors.Is(err, errNewer)
+	r.claim, r.newer = marker, errors.Is(err, errNewer)
 	switch {
 	case !pull.Ours:
 		r.Distrust = "another account opened it"
@@ -62,7 +65,7 @@ func Read(pull gitops.Pull, owner Owner) *Record {
 
 // Memory is what one bot's pull requests say of the past. The zero Memory is that of a first run.
 type Memory struct {
-	owner Owner
+	Bot
 	// open and ended are trusted. The first is by number, and the second by the time of closing.
 	open, ended []*Record
 	// onBranch has the first open pull request of each branch, whoever's it is.
@@ -80,9 +83,9 @@ type past struct {
 }
 
 // Remember reads the open and then the closed pull requests of a repository. One that is listed twice has just closed.
-func Remember(pulls []gitops.Pull, owner Owner, base string) Memory {
-	m := Memory{owner: owner, onBranch: map[string]*Record{}, merged: map[subject]past{}, refused: map[subject][]past{}, raised: map[subject][]past{}}
-	last := map[int]int{}
+func Remember(pulls []gitops.Pull, bot Bot) Memory {
+	m := Memory{Bot: bot, onBranch: map[string]*Record{}, merged: map[subject]past{}, refused: map[subject][]past{}, raised: map[subject][]past{}}
+	last, roots := map[int]int{}, slices.Compact(slices.Sorted(maps.Values(bot.Discovered)))
 	for i, pull := range pulls {
 		last[pull.Number] = i
 	}
@@ -90,12 +93,13 @@ func Remember(pulls []gitops.Pull, owner Owner, base string) Memory {
 		if last[pull.Number] != i {
 			continue
 		}
-		record := Read(pull, owner)
+		record := Read(pull)
+		record.elsewhere = record.claim.Moves != nil && !bot.wrote(record.claim, roots)
 		if pull.State == gitops.PullOpen && m.onBranch[pull.Branch] == nil {
 			m.onBranch[pull.Branch] = record
 		}
 		switch {
-		case record.Distrust != "" || record.elsewhere || pull.Base != base:
+		case record.Distrust != "" || record.elsewhere || pull.Base != bot.Base:
 		case pull.State == gitops.PullOpen:
 			m.open = append(m.open, record)
 		default:

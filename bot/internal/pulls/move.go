@@ -65,7 +65,7 @@ func (m Move) resembles(other Move) bool {
 func amounts(moves []Move) string {
 	var b strings.Builder
 	for _, m := range moves {
-		fmt.Fprintln(&b, m.ContainerRef, m.Resource, m.From.Request, m.From.Limit, m.To.Request, m.To.Limit)
+		fmt.Fprintln(&b, m.Root, m.ContainerRef, m.Resource, m.From.Request, m.From.Limit, m.To.Request, m.To.Limit)
 	}
 	return digest(b.String())
 }

@@ -31,13 +31,13 @@ func (s Step) Outcome() Outcome {
 
 // OverviewMark is what this bot's overview issue is found by.
 func (p *Plan) OverviewMark() string {
-	return "<!-- snug:overview " + p.Memory.owner.id(p.Base.Name) + " -->"
+	return "<!-- snug:overview " + p.Memory.id() + " -->"
 }
 
 // Overview words the issue. It says how things stand and not what a run did, so the next run leaves it as it is.
 func (p *Plan) Overview(outcomes []Outcome, skips []workload.Skip) Text {
 	title := "Right-sizing overview"
-	if cluster := p.Memory.owner.Cluster; cluster != "" {
+	if cluster := p.Memory.Cluster; cluster != "" {
 		title = fmt.Sprintf("[%.100s] %s", plain(cluster), title)
 	}
 	var b strings.Builder

@@ -144,7 +144,7 @@ func (p *Plan) gather(groups []decide.Group) (wanted map[string][]decide.Group, 
 				p.Skips = append(p.Skips, skips...)
 				continue
 			}
-			if step.Branch = p.Memory.owner.branchName(name, 1); p.refuse(&step) || p.postpone(&step) {
+			if step.Branch = p.Memory.branchName(name, 1); p.refuse(&step) || p.postpone(&step) {
 				held = append(held, step)
 				continue
 			}
@@ -216,6 +216,7 @@ func (p *Plan) movesOf(proposal Proposal) []Move {
 				continue
 			}
 			move := Move{ContainerRef: change.ContainerRef, Resource: r, From: pairOf(change.From, r), To: pairOf(change.To, r)}
+			move.Root = p.Memory.Discovered[change.Ref]
 			if r == workload.Memory && change.Killed {
 				move.Kill = change.History.LastOOMKill.UTC()
 			}
