@@ -46,6 +46,12 @@ func (m Moment) at(now time.Time) time.Time {
 	return now.Add(-m.age)
 }
 
+// Ahead reads an age as a time from now on. It returns the zero time for an unset Moment.
+func (m Moment) Ahead(now time.Time) time.Time {
+	m.age = -m.age
+	return m.at(now)
+}
+
 var daysOrWeeks = regexp.MustCompile(`\d+(\.\d+)?[dw]`)
 
 // inHours respells a match of daysOrWeeks, since time.ParseDuration knows no longer unit.

@@ -35,6 +35,7 @@ by rendering, and opens a pull request. It never evicts a pod.`,
 	}
 	root.SetErr(os.Stderr)
 	root.AddCommand(newDemo(), newRecommend(), newPlan(), newPR(), newVersion(), newCompletion())
+	root.AddCommand(newBot(), newTrigger(), newPause(), newResume(), newWebhook())
 	return root
 }
 

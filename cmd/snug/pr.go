@@ -1,18 +1,20 @@
 package main
 
 import (
-	"errors"
+	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 
 	"github.com/snugbot/snug/bot"
-	"github.com/snugbot/snug/cmd/internal/report"
 )
 
 func newPR() *cobra.Command {
 	var (
 		flags  runFlags
 		dryRun bool
+		home   string
 	)
 	cmd := &cobra.Command{
 		Use:   "pr",
@@ -25,17 +27,27 @@ or reverted is remembered. The token comes from SNUG_TOKEN or --token-file.`,
 	}
 	output := outputFlag(cmd, "table", "json")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be done, and push nothing")
+	cmd.Flags().StringVar(&home, "home", "", "obey snug pause in this `NAMESPACE` of the cluster")
 	flags.register(cmd)
 	cmd.RunE = job(func(cmd *cobra.Command, _ []string) error {
 		options, err := flags.resolve(cmd)
 		if err != nil {
 			return err
 		}
-		result, err := bot.Propose(cmd.Context(), options, dryRun)
-		if err != nil && len(result.PullRequests) == 0 {
+		var cluster *rest.Config
+		if home != "" {
+			if cluster, err = flags.source.cluster.config(); err != nil {
+				return fmt.Errorf("--home: %w", err)
+			}
+		}
+		propose := func(ctx context.Context, paused bool) (bot.Result, error) {
+			return bot.Propose(ctx, options, dryRun || paused)
+		}
+		outcome, err := bot.Once(cmd.Context(), cluster, home, propose)
+		if err != nil {
 			return err
 		}
-		return errors.Join(report.PullRequests(cmd.OutOrStdout(), output.value, result, dryRun), err)
+		return printOutcome(cmd, output.value, outcome, dryRun)
 	})
 	return cmd
 }

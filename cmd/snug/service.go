@@ -29,7 +29,10 @@ type homeFlags struct {
 }
 
 func (f *homeFlags) register(cmd *cobra.Command) {
-	f.clusterFlags.register(cmd)
+	// A command with a source has these already, and copies them over.
+	if cmd.Flags().Lookup("kubeconfig") == nil {
+		f.clusterFlags.register(cmd)
+	}
 	cmd.Flags().StringVar(&f.home, "home", "", "the `NAMESPACE` of snug's Leases and Secrets (default: the pod's or the context's)")
 }
 
@@ -68,8 +71,16 @@ type service struct {
 	metricsListen string
 }
 
-// resolve also sends the logs of client-go and controller-runtime to the service's log.
 func (f *serviceFlags) resolve(cmd *cobra.Command) (service, error) {
+	s, err := f.withoutCluster(cmd)
+	if err == nil {
+		s.cluster, s.home, err = f.homeFlags.resolve()
+	}
+	return s, err
+}
+
+// withoutCluster also sends the logs of client-go and controller-runtime to the service's log.
+func (f *serviceFlags) withoutCluster(cmd *cobra.Command) (service, error) {
 	var level slog.Level
 	if err := level.UnmarshalText([]byte(f.logLevel.value)); err != nil {
 		return service{}, err
@@ -81,9 +92,7 @@ func (f *serviceFlags) resolve(cmd *cobra.Command) (service, error) {
 	}
 	klog.SetLoggerWithOptions(logr.FromSlogHandler(handler), klog.ContextualLogger(true))
 	runtimelog.SetLogger(logr.FromSlogHandler(handler))
-
-	cluster, home, err := f.homeFlags.resolve()
-	return service{cluster: cluster, home: home, log: slog.New(handler), metricsListen: f.metricsListen}, err
+	return service{log: slog.New(handler), metricsListen: f.metricsListen}, nil
 }
 
 // newManager completes a part's options, which name its scheme and caches. With a LeaderElectionID the replicas

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"github.com/snugbot/snug/bot"
+)
+
+func newBot() *cobra.Command {
+	var (
+		flags          runFlags
+		process        serviceFlags
+		service        bot.Service
+		schedule, zone string
+	)
+	cmd := &cobra.Command{
+		Use:   "bot --schedule CRON",
+		Short: "Open and tend pull requests on a schedule",
+		Long: `Do what snug pr does, on a schedule and whenever snug trigger asks. Runs never
+overlap, and each reads its credentials and files afresh.`,
+		Example: `  snug bot --schedule "0 6 * * 1-5" --time-zone Europe/Berlin --repo https://github.com/acme/fleet`,
+		Args:    cobra.NoArgs,
+	}
+	cmd.Flags().StringVar(&schedule, "schedule", "", "when to run, as five `CRON` fields, @daily or @every 6h")
+	cmd.Flags().StringVar(&zone, "time-zone", "UTC", "the `ZONE` of the schedule, such as Europe/Berlin")
+	cmd.Flags().DurationVar(&service.Timeout, "run-timeout", time.Hour, "end a run that takes longer")
+	flags.register(cmd)
+	process.register(cmd)
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+		switch source := flags.source.source; {
+		case schedule == "":
+			return errors.New(`give a --schedule, such as "0 6 * * 1-5" or @daily`)
+		case source.VPAFile == "-" || source.UsageFile == "-":
+			return errors.New("standard input can be read only once; name a file, which each run reads afresh")
+		case service.Timeout <= 0:
+			return errors.New("--run-timeout must be above zero")
+		}
+		service.Schedule, err = bot.ParseSchedule(schedule, zone, time.Now())
+		return err
+	}
+	cmd.RunE = job(func(cmd *cobra.Command, _ []string) error {
+		// A missing credential is told now, and not at the first run.
+		first, err := flags.resolve(cmd)
+		if err != nil {
+			return err
+		}
+		process.clusterFlags = flags.source.cluster
+		base, err := process.withoutCluster(cmd)
+		if err != nil {
+			return err
+		}
+		if first.Source.Cluster == nil && process.home == "" {
+			base.cluster = &rest.Config{} // a manager needs one, and then never uses it
+			base.log.Warn("there is no cluster, so no election, trigger or pause; give --kubeconfig or --home to have them")
+		} else if base.cluster, base.home, err = process.homeFlags.resolve(); err != nil {
+			return err
+		}
+		service.Home, service.Log = base.home, base.log
+		service.Job = func(ctx context.Context, dryRun bool) (bot.Result, error) {
+			options, err := flags.resolve(cmd)
+			if err != nil {
+				return bot.Result{}, err
+			}
+			options.Log = base.log
+			return bot.Propose(ctx, options, dryRun)
+		}
+		return bot.Run(cmd.Context(), base.newManager, service)
+	})
+	return cmd
+}
