@@ -23,6 +23,7 @@ type inputs struct {
 	config config.Config
 	// bound is what the configuration says about the measured cluster.
 	bound   config.Cluster
+	source  recommender.Source
 	reading recommender.Reading
 	// vpas are those of the source and of the cluster.
 	vpas []*sizing.VPA
@@ -49,29 +50,19 @@ func (o Options) read(ctx context.Context, repo snapshot) (inputs, error) {
 	}
 
 	o.log().Info("Reading recommendations")
+	in.source = source
 	if in.reading, err = recommender.Read(ctx, source); err != nil {
 		return inputs{}, err
 	}
 	o.warn(in.reading.Warnings)
-	in.addVPAs(in.reading.VPAs)
+	for i := range in.reading.VPAs {
+		in.vpas = append(in.vpas, &in.reading.VPAs[i])
+	}
 	if source.Cluster == nil {
 		return in, nil
 	}
-	if source.VPAFile != "" || source.UsageFile != "" || source.Prometheus.Named() {
-		live, err := recommender.ListVPAs(ctx, source.Cluster, source.Filter)
-		if err != nil {
-			return inputs{}, err
-		}
-		in.addVPAs(live)
-	}
 	in.live, err = cluster.Read(ctx, source.Cluster, source.Filter.Namespace, gitops.DeployerKinds())
 	return in, err
-}
-
-func (in *inputs) addVPAs(vpas []sizing.VPA) {
-	for i := range vpas {
-		in.vpas = append(in.vpas, &vpas[i])
-	}
 }
 
 // readConfig reads the configuration of a repository. One without the file has the defaults.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
@@ -24,7 +25,8 @@ type Source struct {
 	VPAFile, UsageFile string
 	Stdin              io.Reader
 	Prometheus         Prometheus
-	// Cluster is read only when nothing else is named. It is also the way to a Service of Prometheus.
+	// Cluster is the source when nothing else is named. Otherwise it gives policies and resets, and the way to a Service
+	// of Prometheus.
 	Cluster *rest.Config
 	Filter  workload.Filter
 	// Since and Until bound usage history. Until is exclusive.
@@ -39,7 +41,7 @@ type Source struct {
 type Reading struct {
 	// Recommendations are sorted and uncapped, one for each container.
 	Recommendations []sizing.Recommendation
-	// VPAs are the objects that were read, for their policies. Each has a TargetRef. Usage history has none.
+	// VPAs are those of the file and of the cluster, for their policies. Each has a TargetRef.
 	VPAs []vpav1.VerticalPodAutoscaler
 	// Skips name what has too little history. That of a VPA with no recommendation names no container.
 	Skips []workload.Skip
@@ -47,30 +49,40 @@ type Reading struct {
 	Warnings []string
 }
 
-// Read returns what the source says about the workloads that pass its filter.
+// Read returns what the source says about the workloads that pass its filter. It obeys the reset annotations of the
+// VPAs that it reads.
 func Read(ctx context.Context, s Source) (Reading, error) {
-	window := source.Window{Since: s.Since.at(s.Now), Until: s.Until.at(s.Now)}
-	scope := source.Scope{Filter: s.Filter, Window: window, Tuning: s.Tuning}
-	if err := window.Check(); err != nil {
+	return s.readUnder(ctx, source.Resets{})
+}
+
+func (s Source) scope() source.Scope {
+	return source.Scope{Filter: s.Filter, Window: source.Window{Since: s.Since.at(s.Now), Until: s.Until.at(s.Now)}, Tuning: s.Tuning}
+}
+
+func (s Source) readUnder(ctx context.Context, resets source.Resets) (Reading, error) {
+	scope := resets.Over(s.scope())
+	if err := scope.Window.Check(); err != nil {
 		return Reading{}, err
 	}
+	history := s.UsageFile != "" || s.Prometheus.Named()
+	var live []vpav1.VerticalPodAutoscaler
+	if s.Cluster != nil && (history || s.VPAFile != "") {
+		all, err := source.ListVPAs(ctx, s.Cluster, s.Filter.Namespace)
+		if err != nil && !errors.Is(err, source.ErrNoCRD) {
+			return Reading{}, err
+		}
+		live = source.Narrow(all, s.Filter)
+	}
+	warnings := noteResets(resets, live)
 	result, err := s.read(ctx, scope)
 	if err != nil {
 		return Reading{}, err
 	}
-	if s.UsageFile == "" && !s.Prometheus.Named() {
+	result.Warnings = slices.Concat(result.Warnings, warnings, noteResets(resets, result.VPAs))
+	if !history {
 		result.NoHistory(scope, s.Now)
 	}
-	return Reading{Recommendations: result.Recommendations, VPAs: result.VPAs, Skips: result.Skips, Warnings: result.Warnings}, nil
-}
-
-// ListVPAs returns the VPA objects of a cluster, for their policies. A cluster that lacks the CRD has none.
-func ListVPAs(ctx context.Context, cluster *rest.Config, filter workload.Filter) ([]vpav1.VerticalPodAutoscaler, error) {
-	vpas, err := source.ListVPAs(ctx, cluster, filter.Namespace)
-	if errors.Is(err, source.ErrNoCRD) {
-		return nil, nil
-	}
-	return source.Narrow(vpas, filter), err
+	return Reading{Recommendations: result.Recommendations, VPAs: append(result.VPAs, live...), Skips: result.Skips, Warnings: result.Warnings}, nil
 }
 
 func (s Source) read(ctx context.Context, scope source.Scope) (source.Result, error) {
@@ -96,7 +108,12 @@ func (s Source) read(ctx context.Context, scope source.Scope) (source.Result, er
 		if err != nil {
 			return source.Result{}, err
 		}
-		return source.Statuses(vpas, s.Filter)
+		result, err := source.Statuses(vpas, s.Filter)
+		if err != nil {
+			return source.Result{}, err
+		}
+		err = result.AddEvidence(ctx, s.Cluster, scope, s.Now)
+		return result, err
 	default:
 		return source.Result{}, errors.New("nothing to read: give --vpa, --usage, --prometheus or a cluster")
 	}

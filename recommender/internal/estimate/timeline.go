@@ -1,6 +1,7 @@
 package estimate
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -71,6 +72,28 @@ func (t *Timeline) Killed(at time.Time, limit workload.Amount) {
 		t.kills = map[int64]workload.Amount{}
 	}
 	t.kills[at.Unix()] = max(t.kills[at.Unix()], limit)
+}
+
+// Include adds all that another Timeline has taken.
+func (t *Timeline) Include(other *Timeline) {
+	t.calendar.include(&other.calendar)
+	for key, b := range other.blocks {
+		t.turnTo(key)
+		for offset, from := range b {
+			if from == nil {
+				continue
+			}
+			cells := cmp.Or(t.current[offset], new(strip))
+			for hour, levels := range from.levels {
+				cells.levels[hour] = [resources]level{max(cells.levels[hour][cpu], levels[cpu]), max(cells.levels[hour][memory], levels[memory])}
+			}
+			cells.throttled |= from.throttled
+			t.current[offset] = cells
+		}
+	}
+	for at, limit := range other.kills {
+		t.Killed(time.Unix(at, 0), limit)
+	}
 }
 
 // AppendTo extends a Usage. Of the time that the Usage has already seen, only peaks and kills are taken.

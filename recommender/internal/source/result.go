@@ -64,19 +64,24 @@ func (r *Result) Finish(name string) {
 	r.sort()
 }
 
-// NoHistory applies a Scope to statuses, as far as that can be done without their samples. One that still shows within
-// a day of a reset must rest on older history, so it is withheld.
+// NoHistory applies a Scope to statuses, as far as that can be done without their samples: one that rests on history
+// from before a reset is withheld.
 func (r *Result) NoHistory(scope Scope, now time.Time) {
 	if scope.Window != (Window{}) {
 		r.Warn("--since and --until have no effect on VPA objects, which hold no history")
 	}
+	r.Withhold(scope, now, "its history was reset at %s and 24 hours are needed; wait")
+}
+
+// Withhold turns each recommendation that is Outdated into a skip. The message is given the time of the reset.
+func (r *Result) Withhold(scope Scope, now time.Time, message string) {
 	r.Recommendations = slices.DeleteFunc(r.Recommendations, func(each sizing.Recommendation) bool {
 		reset := scope.Tune(each.ContainerRef).Reset
-		fresh := !reset.IsZero() && now.Sub(reset) < estimate.Enough
-		if fresh {
-			r.Skips = append(r.Skips, each.Skip("", workload.NotEnoughHistory, "its history was reset at %s and 24 hours are needed; wait", stamp(reset)))
+		outdated := Outdated(each, reset, now)
+		if outdated {
+			r.Skips = append(r.Skips, each.Skip("", workload.NotEnoughHistory, message, stamp(reset)))
 		}
-		return fresh
+		return outdated
 	})
 	r.sort()
 }

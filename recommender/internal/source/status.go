@@ -12,11 +12,16 @@ import (
 	"github.com/snugbot/snug/recommender/sizing"
 )
 
-// Narrow returns the VPAs whose target passes the filter, by namespace and name.
+// Narrow returns the VPAs whose target passes the filter, by namespace and name. One that the recommender keeps is
+// left out once its workload has another.
 func Narrow(vpas []VPA, filter workload.Filter) []VPA {
+	provided := map[workload.Ref]bool{}
+	for _, vpa := range vpas {
+		provided[target(vpa)] = provided[target(vpa)] || !sizing.Kept(&vpa)
+	}
 	var kept []VPA
 	for _, vpa := range vpas {
-		if ref := target(vpa); ref.Name != "" && filter.Matches(ref) {
+		if ref := target(vpa); ref.Name != "" && filter.Matches(ref) && (!sizing.Kept(&vpa) || !provided[ref]) {
 			kept = append(kept, vpa)
 		}
 	}
@@ -48,7 +53,10 @@ func Statuses(vpas []VPA, filter workload.Filter) (Result, error) {
 		}
 	}
 	for _, vpa := range result.VPAs {
-		if ref := target(vpa); !served[ref] {
+		ref := target(vpa)
+		if broken := Condition(&vpa, vpav1.ConfigUnsupported); !served[ref] && broken.Reason == InvalidPolicy {
+			result.Skips = append(result.Skips, workload.ContainerRef{Ref: ref}.Skip("", workload.InvalidPolicy, "%s", broken.Message))
+		} else if !served[ref] {
 			result.Skips = append(result.Skips, workload.ContainerRef{Ref: ref}.Skip("", workload.NotEnoughHistory,
 				"%s has no recommendation yet; if that lasts, check that a recommender serves it and that its pods run",
 				describe(vpa.Namespace, vpa.Name)))
@@ -74,6 +82,10 @@ func recommendations(vpa VPA) ([]sizing.Recommendation, error) {
 		return nil, nil
 	}
 	listed := vpa.Status.Recommendation.ContainerRecommendations
+	foreign := len(listed)
+	if WrittenBySnug(&vpa) {
+		foreign = 0
+	}
 	var found []sizing.Recommendation
 	for _, container := range listed {
 		estimates := map[workload.Resource]sizing.Estimate{}
@@ -90,7 +102,7 @@ func recommendations(vpa VPA) ([]sizing.Recommendation, error) {
 			found = append(found, sizing.Recommendation{
 				ContainerRef: workload.ContainerRef{Ref: target(vpa), Container: container.ContainerName},
 				Estimates:    estimates,
-				Listed:       len(listed),
+				Listed:       foreign,
 				Doubt:        doubt(vpa.Status.Conditions),
 			})
 		}

@@ -1,0 +1,124 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/internal/checkpoint"
+	"github.com/snugbot/snug/recommender/internal/live"
+	"github.com/snugbot/snug/recommender/internal/source"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// keep gives a VPA to each workload of a labelled namespace that has none, and takes it away when it isn't wanted.
+func (p *pass) keep(ctx context.Context) error {
+	var failures []error
+	for _, t := range p.trackers {
+		if sizing.Kept(t.vpa.VPA) && t.restored && !p.wantsKept(t.target()) {
+			failures = append(failures, ignoreRace(p.retire(ctx, t)))
+		}
+	}
+	for ref, w := range p.view.Workloads {
+		if len(p.vpas[ref]) == 0 && p.wantsKept(ref) {
+			failures = append(failures, ignoreRace(p.create(ctx, w)))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (p *pass) wantsKept(ref workload.Ref) bool {
+	if !p.view.Labelled || p.view.Template(ref) == nil || p.view.Workloads[ref].Ignored || p.view.Lends(ref) {
+		return false
+	}
+	return len(p.successors(ref)) == 0
+}
+
+// successors returns the VPAs that a team has for a workload, or for one that it belongs to.
+func (p *pass) successors(ref workload.Ref) []*live.VPA {
+	var found []*live.VPA
+	for _, owner := range p.view.Lineage(ref) {
+		found = append(found, p.vpas[owner]...)
+	}
+	return slices.DeleteFunc(found, func(vpa *live.VPA) bool { return sizing.Kept(vpa.VPA) })
+}
+
+// create makes a VPA that belongs to its workload and has none of its labels, so that neither Argo CD nor Flux takes
+// it for something of theirs that has left Git.
+func (p *pass) create(ctx context.Context, w *live.Workload) error {
+	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&sizing.VPA{
+		TypeMeta: metav1.TypeMeta{APIVersion: vpav1.SchemeGroupVersion.String(), Kind: "VerticalPodAutoscaler"},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:            checkpoint.Name(w.Name, "-"+strings.ToLower(w.Kind)+"-snug"),
+			Labels:          map[string]string{sizing.KeptLabel: "true", "app.kubernetes.io/managed-by": "snug"},
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name, UID: w.UID}},
+		},
+		Spec: vpav1.VerticalPodAutoscalerSpec{
+			TargetRef:    &autoscalingv1.CrossVersionObjectReference{APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name},
+			UpdatePolicy: &vpav1.PodUpdatePolicy{UpdateMode: new(vpav1.UpdateModeOff)},
+			Recommenders: []*vpav1.VerticalPodAutoscalerRecommenderSelector{{Name: p.Name}},
+		},
+	})
+	if err == nil {
+		_, err = p.client.Resource(live.VPAResource).Namespace(w.Namespace).Create(ctx, &unstructured.Unstructured{Object: object}, metav1.CreateOptions{FieldManager: "snug"})
+	}
+	if err != nil {
+		return fmt.Errorf("create a VPA for %s: %w", w.Ref(), err)
+	}
+	p.Log.Info("keeping a VPA", "workload", w.Ref().String())
+	return nil
+}
+
+// retire deletes a kept VPA, once each successor that this recommender serves has saved its history.
+func (p *pass) retire(ctx context.Context, kept *tracker) error {
+	for _, vpa := range p.successors(kept.target()) {
+		heir := p.trackers[vpa.UID]
+		if heir != nil && !heir.restored {
+			return nil
+		}
+		if err := p.handOver(ctx, kept, vpa, heir); err != nil {
+			return err
+		}
+	}
+	err := p.client.Resource(live.VPAResource).Namespace(kept.vpa.Namespace).Delete(ctx, kept.vpa.Name, *metav1.NewPreconditionDeleteOptions(string(kept.vpa.UID)))
+	if err != nil {
+		return fmt.Errorf("delete the kept VPA %s/%s: %w", kept.vpa.Namespace, kept.vpa.Name, err)
+	}
+	delete(p.trackers, kept.vpa.UID)
+	return nil
+}
+
+// handOver passes on the reset, which every source must go on obeying, and to an heir the history.
+func (p *pass) handOver(ctx context.Context, kept *tracker, to *live.VPA, heir *tracker) error {
+	if reset := kept.vpa.Annotations[source.ResetAnnotation]; reset != "" && to.Annotations[source.ResetAnnotation] == "" {
+		if err := annotateReset(ctx, p.client, to.VPA, reset); err != nil {
+			return err
+		}
+	}
+	if heir == nil {
+		return nil
+	}
+	if len(kept.Containers) > 0 {
+		for name, c := range kept.Containers {
+			if own := heir.Containers[name]; own != nil {
+				c.Merge(&own.Usage)
+			}
+			heir.Containers[name] = c
+		}
+		// What the heir's own reset spoils is found out afresh.
+		heir.Reset, kept.Containers = kept.Reset, map[string]*checkpoint.Container{}
+		heir.changed()
+		p.say(heir.vpa, corev1.EventTypeNormal, "HistoryHandedOver", "it takes over the history of the kept VPA "+kept.vpa.Name)
+	}
+	return p.save(ctx, heir, p.now)
+}

@@ -1,0 +1,95 @@
+package controller
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	corev1 "k8s.io/api/core/v1"
+	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/internal/live"
+	"github.com/snugbot/snug/recommender/internal/source"
+)
+
+var (
+	lastSuccess = promauto.With(metrics.Registry).NewGauge(prometheus.GaugeOpts{
+		Name: "snug_recommender_last_success_timestamp_seconds", Help: "When a namespace was last served without a failure.",
+	})
+	stepFailures = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "snug_recommender_failures_total", Help: "Failures in serving a namespace, by step.",
+	}, []string{"step"})
+	statusWrites = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{
+		Name: "snug_recommender_status_writes_total", Help: "Writes of a VPA's status.",
+	})
+
+	amountLabels = []string{"namespace", "kind", "workload", "container", "resource"}
+	requested    = prometheus.NewDesc("snug_recommender_requested", "What a container requests, in cores or bytes.", amountLabels, nil)
+	recommended  = prometheus.NewDesc("snug_recommender_recommended", "A container's capped target, in cores or bytes.", amountLabels, nil)
+	served       = prometheus.NewDesc("snug_recommender_vpas", "Served VPAs, by the reason of their RecommendationProvided.", []string{"reason"}, nil)
+)
+
+// figures are what a pass leaves for /metrics. They are read at each scrape, so what has gone leaves no series behind.
+type figures []figure
+
+// A figure points to what is never changed.
+type figure struct {
+	vpa     *live.VPA
+	running []live.Container
+}
+
+func (p *pass) figures() figures {
+	all := make(figures, 0, len(p.trackers))
+	for _, trackers := range p.ready {
+		for i, t := range trackers {
+			if all = append(all, figure{t.vpa, t.running}); i > 0 {
+				all[len(all)-1].running = nil // a series may stand only once
+			}
+		}
+	}
+	return all
+}
+
+// Describe is part of prometheus.Collector.
+func (r *recommender) Describe(to chan<- *prometheus.Desc) {
+	to <- requested
+	to <- recommended
+	to <- served
+}
+
+// Collect is part of prometheus.Collector.
+func (r *recommender) Collect(to chan<- prometheus.Metric) {
+	var all figures
+	r.mu.Lock()
+	for _, s := range r.spaces {
+		all = append(all, s.shown...)
+	}
+	r.mu.Unlock()
+	reasons := map[string]float64{}
+	for _, each := range all {
+		reasons[source.Condition(each.vpa.VPA, vpav1.RecommendationProvided).Reason]++
+		each.collect(to)
+	}
+	for reason, count := range reasons {
+		to <- prometheus.MustNewConstMetric(served, prometheus.GaugeValue, count, reason)
+	}
+}
+
+func (f figure) collect(to chan<- prometheus.Metric) {
+	targets := map[string]corev1.ResourceList{}
+	if status := f.vpa.Status.Recommendation; status != nil {
+		for _, entry := range status.ContainerRecommendations {
+			targets[entry.ContainerName] = entry.Target
+		}
+	}
+	for _, c := range f.running {
+		for i, r := range workload.Resources {
+			labels := []string{f.vpa.Namespace, f.vpa.Spec.TargetRef.Kind, f.vpa.Spec.TargetRef.Name, c.Name, string(r)}
+			request := r.Quantity(c.Requests[i])
+			to <- prometheus.MustNewConstMetric(requested, prometheus.GaugeValue, request.AsFloat64Slow(), labels...)
+			if target, ok := targets[c.Name][corev1.ResourceName(r)]; ok {
+				to <- prometheus.MustNewConstMetric(recommended, prometheus.GaugeValue, target.AsFloat64Slow(), labels...)
+			}
+		}
+	}
+}

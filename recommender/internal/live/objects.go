@@ -1,0 +1,183 @@
+package live
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/internal/source"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// A header is as much of an object's metadata as an informer needs.
+type header struct {
+	Namespace, Name, resourceVersion string
+}
+
+func headerOf(object metav1.Object) header {
+	return header{object.GetNamespace(), object.GetName(), object.GetResourceVersion()}
+}
+
+// GetObjectMeta lets an informer keep what is no API object.
+func (h *header) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: h.Namespace, Name: h.Name, ResourceVersion: h.resourceVersion}
+}
+
+// An owner is an object's controller. The zero owner stands for none.
+type owner struct {
+	kind, name string
+	uid        types.UID
+}
+
+func ownerOf(object metav1.Object) owner {
+	if ref := metav1.GetControllerOfNoCopy(object); ref != nil {
+		return owner{ref.Kind, ref.Name, ref.UID}
+	}
+	return owner{}
+}
+
+// A Container lives as long as its pod. What it doesn't state is zero.
+type Container struct {
+	Name string
+	// Requests and Limits are in the order of workload.Resources.
+	Requests, Limits [2]workload.Amount
+}
+
+func containerOf(name string, size workload.Size) Container {
+	c := Container{Name: name}
+	for i, r := range workload.Resources {
+		c.Requests[i], _ = size.Request(r)
+		c.Limits[i] = size.Limits[r]
+	}
+	return c
+}
+
+// A Pod is what is kept of one.
+type Pod struct {
+	header
+	Created    time.Time
+	Containers []Container
+	// Kills are the OOM kills that its status shows.
+	Kills []Kill
+	// Ended says that it has succeeded or failed.
+	Ended bool
+	owner owner
+}
+
+// A Kill is an OOM kill of a container that had a memory limit, or zero.
+type Kill struct {
+	Container string
+	At        time.Time
+	Limit     workload.Amount
+}
+
+// NewPod trims a pod.
+func NewPod(pod *corev1.Pod) *Pod {
+	p := &Pod{header: headerOf(pod), Created: pod.CreationTimestamp.UTC(), owner: ownerOf(pod)}
+	p.Ended = pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	sidecars := slices.DeleteFunc(slices.Clone(pod.Spec.InitContainers), func(c corev1.Container) bool {
+		return c.RestartPolicy == nil || *c.RestartPolicy != corev1.ContainerRestartPolicyAlways
+	})
+	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+	for _, spec := range append(sidecars, pod.Spec.Containers...) {
+		size := workload.Size{Requests: amounts(spec.Resources.Requests), Limits: amounts(spec.Resources.Limits)}
+		p.Containers = append(p.Containers, containerOf(spec.Name, size))
+		for _, status := range statuses {
+			for _, end := range []*corev1.ContainerStateTerminated{status.LastTerminationState.Terminated, status.State.Terminated} {
+				if status.Name == spec.Name && end != nil && end.Reason == "OOMKilled" {
+					p.Kills = append(p.Kills, Kill{spec.Name, end.FinishedAt.UTC(), size.Limits[workload.Memory]})
+				}
+			}
+		}
+	}
+	return p
+}
+
+func amounts(list corev1.ResourceList) workload.Amounts {
+	found := workload.Amounts{}
+	for _, r := range workload.Resources {
+		if amount, err := r.Amount(list[corev1.ResourceName(r)]); err == nil && amount > 0 {
+			found[r] = amount
+		}
+	}
+	return found
+}
+
+// A Workload is what is kept of an object that makes pods.
+type Workload struct {
+	header
+	metav1.TypeMeta
+	UID types.UID
+	// Containers is empty for a ReplicaSet or a Job, of which there are many and only the owner matters.
+	Containers []Container
+	// Init names the ordinary init containers.
+	Init []string
+	// Reset is the text of the reset annotation.
+	Reset   string
+	Ignored bool
+	owner   owner
+	// lender is the workload whose template a Rollout runs.
+	lender workload.Ref
+}
+
+// NewWorkload trims a workload. Without the whole object it has no containers.
+func NewWorkload(kind metav1.TypeMeta, meta metav1.Object, whole workload.Object) *Workload {
+	w := &Workload{header: headerOf(meta), TypeMeta: kind, UID: meta.GetUID(), owner: ownerOf(meta), Reset: meta.GetAnnotations()[source.ResetAnnotation]}
+	w.Ignored = (&workload.Workload{Annotations: meta.GetAnnotations()}).Ignored() || meta.GetDeletionTimestamp() != nil
+	if lender := whole.Map("spec", "workloadRef"); lender != nil {
+		w.lender = workload.Ref{Namespace: w.Namespace, Kind: lender.Text("kind"), Name: lender.Text("name")}
+	}
+	for _, parsed := range workload.Parse([]workload.Object{whole}) {
+		for _, c := range parsed.Containers {
+			if c.Role == workload.Init {
+				w.Init = append(w.Init, c.Name)
+			} else {
+				w.Containers = append(w.Containers, containerOf(c.Name, c.Size))
+			}
+		}
+	}
+	return w
+}
+
+// Ref names the workload.
+func (w *Workload) Ref() workload.Ref {
+	return workload.Ref{Namespace: w.Namespace, Kind: w.Kind, Name: w.Name}
+}
+
+// A VPA is one that was parsed as it arrived. One whose spec can't be read has an Err, and costs only itself.
+type VPA struct {
+	*sizing.VPA
+	Err error
+}
+
+// NewVPA trims a VPA.
+func NewVPA(meta metav1.Object, whole workload.Object) *VPA {
+	vpa, err := sizing.ParseVPA(whole)
+	vpa.UID, vpa.ResourceVersion, vpa.Generation = meta.GetUID(), meta.GetResourceVersion(), meta.GetGeneration()
+	vpa.CreationTimestamp, vpa.DeletionTimestamp = meta.GetCreationTimestamp(), meta.GetDeletionTimestamp()
+	vpa.Annotations, vpa.Labels = only(meta.GetAnnotations(), source.ResetAnnotation), only(meta.GetLabels(), sizing.KeptLabel)
+	if whole.Map("status").Decode(&vpa.Status) != nil {
+		vpa.Status.Recommendation = nil // it is written afresh
+	}
+	if err != nil {
+		// Decoding may have stopped short of them.
+		_ = workload.Object{"recommenders": whole.Map("spec")["recommenders"]}.Decode(&vpa.Spec)
+	}
+	return &VPA{vpa, err}
+}
+
+func only(all map[string]string, key string) map[string]string {
+	if value, ok := all[key]; ok {
+		return map[string]string{key: value}
+	}
+	return nil
+}
+
+type namespace struct {
+	header
+	labelled bool
+}
