@@ -1,0 +1,184 @@
+package pulls
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/snugbot/snug/bot"
+	"github.com/snugbot/snug/e2e/internal/fakeforge"
+	"github.com/snugbot/snug/e2e/internal/lab"
+	"github.com/snugbot/snug/gitops"
+	"github.com/snugbot/snug/recommender"
+)
+
+// A scenario sets up a site, and returns the source of the run under test and a check of the state that it should reach.
+type scenario func(t *testing.T) (s *site, source func() recommender.Source, check func())
+
+// eachFault fails each request of a run in turn, to Git and to the API, before it takes effect and after. One more run
+// must then put everything right.
+func eachFault(t *testing.T, setUp scenario) {
+	s, source, check := setUp(t)
+	var requests []string
+	var count atomic.Int32
+	s.Intercept(func(w http.ResponseWriter, r *http.Request, forge http.Handler) {
+		count.Add(1)
+		requests = append(requests, r.Method+" "+r.URL.Path)
+		forge.ServeHTTP(w, r)
+	})
+	must(s.try(source(), false))(t)
+	s.Intercept(nil)
+	check()
+	for i, request := range requests[:count.Load()] {
+		for _, after := range []bool{false, true} {
+			// A read has no effect to take.
+			if after && (strings.HasPrefix(request, "GET") || strings.HasSuffix(request, "upload-pack")) {
+				continue
+			}
+			t.Run(fmt.Sprintf("%d after=%v", i, after), func(t *testing.T) {
+				t.Log(request)
+				s, source, check := setUp(t)
+				failed := failOne(s, i, after)
+				_, err := s.try(source(), false)
+				t.Log("the disturbed run:", err)
+				equal(t, "a request was failed", failed.Load(), true)
+				s.Intercept(nil)
+				must(s.try(source(), false))(t)
+				check()
+			})
+		}
+	}
+}
+
+func failOne(s *site, index int, after bool) *atomic.Bool {
+	var seen atomic.Int32
+	var failed atomic.Bool
+	s.Intercept(func(w http.ResponseWriter, r *http.Request, forge http.Handler) {
+		if int(seen.Add(1))-1 != index {
+			forge.ServeHTTP(w, r)
+			return
+		}
+		if failed.Store(true); after {
+			forge.ServeHTTP(httptest.NewRecorder(), r)
+		}
+		http.Error(w, "upstream is down", http.StatusBadGateway)
+	})
+	return &failed
+}
+
+func (s *site) items() int {
+	s.fake.Lock()
+	defer s.fake.Unlock()
+	return len(s.fake.Items)
+}
+
+func TestFaultsWhileOpening(t *testing.T) {
+	t.Parallel()
+	eachFault(t, func(t *testing.T) (*site, func() recommender.Source, func()) {
+		s := newSite(t, gitops.GitHub, habits("  labels: [sizing]\n  overview: true\n  autoMerge: true\n  autoMergeUpTo: 100%"))
+		s.RequireCheck(t)
+		return s, modest, func() {
+			equal(t, "pull requests and issues", s.items(), 2)
+			pull := s.item(s.only().Number)
+			equal(t, "labels", pull.Labels, []string{"sizing"})
+			equal(t, "auto-merge", pull.AutoMerge, true)
+			equal(t, "file", lab.Git(t, s.Home, "show", branch+":"+file), api("300m", "320Mi"))
+			s.idle(modest(), bot.Unchanged)
+		}
+	})
+}
+
+func TestFaultsWhileUpdating(t *testing.T) {
+	t.Parallel()
+	eachFault(t, func(t *testing.T) (*site, func() recommender.Source, func()) {
+		s := newSite(t, gitops.GitLab, habits("  autoMerge: true"))
+		s.RequireCheck(t)
+		s.run(needs("1700m", "2Gi"), bot.Opened)
+		return s, modest, func() {
+			equal(t, "pull requests", s.items(), 1)
+			equal(t, "auto-merge", s.item(1).AutoMerge, false)
+			says(t, s.item(1).Body, "**320Mi**")
+			equal(t, "file", lab.Git(t, s.Home, "show", branch+":"+file), api("300m", "320Mi"))
+			s.idle(modest(), bot.Unchanged)
+		}
+	})
+}
+
+func TestFaultsWhileClosing(t *testing.T) {
+	t.Parallel()
+	eachFault(t, func(t *testing.T) (*site, func() recommender.Source, func()) {
+		s := newSite(t, gitops.GitLab, fleet)
+		s.run(modest(), bot.Opened)
+		return s, func() recommender.Source { return needs("2", "2Gi") }, func() {
+			equal(t, "remarks on the closing", strings.Count(s.item(1).Body, "snug closed this"), 1)
+			equal(t, "branch", s.Tip(t, branch), "")
+			s.run(modest(), bot.Opened)
+		}
+	})
+}
+
+// A person may commit at any moment of a run that is about to replace or delete the branch.
+func TestNoCommitIsLost(t *testing.T) {
+	t.Parallel()
+	for _, cpu := range []string{"600m", "2"} {
+		for index, reached := 0, true; reached; index++ {
+			s := newSite(t, gitops.GitLab, files{file: api("2000m", "320Mi")})
+			s.run(modest(), bot.Opened)
+			clone := s.Clone(t, branch)
+			lab.Git(t, clone, "commit", "--allow-empty", "--message=By hand")
+			var seen atomic.Int32
+			var pushed atomic.Bool
+			s.Intercept(func(w http.ResponseWriter, r *http.Request, forge http.Handler) {
+				if int(seen.Add(1))-1 == index {
+					_, err := lab.TryGit(t, clone, "push", "--force-with-lease")
+					pushed.Store(err == nil)
+				}
+				forge.ServeHTTP(w, r)
+			})
+			must(s.try(needs(cpu, "320Mi"), false))(t)
+			s.Intercept(nil)
+			must(s.try(needs(cpu, "320Mi"), false))(t)
+			if reached = pushed.Load(); reached {
+				equal(t, fmt.Sprint("the tip after a commit before request ", index), s.Tip(t, branch)+"\n", lab.Git(t, clone, "rev-parse", "HEAD"))
+			} else if index < 5 {
+				t.Errorf("only %d requests came before the push", index)
+			}
+		}
+	}
+}
+
+func TestNothingToDoIsCheap(t *testing.T) {
+	const workloads, old = 1000, 2000
+	var manifests, wanted []string
+	for i := range workloads - 2 {
+		manifests = append(manifests, deployment(fmt.Sprint("team", i%20), fmt.Sprint("app", i), "300m", "320Mi"))
+		wanted = append(wanted, fmt.Sprintf("team%d app%d 300m 320Mi", i%20, i))
+	}
+	content := files{
+		file: oversized, "apps/web.yaml": deployment("shop", "web", "1000m", "1Gi"), "apps/rest.yaml": strings.Join(manifests, "---\n"),
+		".snug.yaml": "pullRequests: {overview: true, labels: [sizing]}",
+	}
+	on(t, []gitops.Forge{gitops.GitHub, gitops.GitLab}, content, func(t *testing.T, s *site) {
+		source := func() recommender.Source {
+			return vpas(append([]string{"shop api 300m 320Mi", "shop web 300m 320Mi"}, wanted...)...)
+		}
+		s.run(source(), bot.Opened, bot.Opened)
+		s.Merge(t, 1)
+		s.Close(t, 2)
+		// All are snug's own, and recent enough to be read.
+		for i := range old - 2 {
+			item, at := s.item(1+i%2), fakeforge.Now().Add(-time.Duration(i+1)*time.Hour)
+			item.Closed, item.Updated = at, at
+			s.fake.Seed(item)
+		}
+		s.run(source(), bot.Declined)
+		calls, _ := s.Calls(func() { s.idle(source(), bot.Declined) })
+		if t.Logf("%d requests", len(calls)); len(calls) >= 50 {
+			t.Errorf("made %d requests, want under 50", len(calls))
+		}
+	})
+}
