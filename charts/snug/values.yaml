@@ -1,0 +1,108 @@
+# A VPA is served when its spec.recommenders has this name. "default" also serves those that name none:
+# use it only where no other VPA recommender runs.
+recommenderName: snug
+
+image:
+  repository: ghcr.io/snugbot/snug
+  # Default: the chart's appVersion. A digest wins over a tag.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+log:
+  format: json
+  level: info
+
+# Without a URL the recommender samples the metrics API, and the bot reads the VPAs' status.
+prometheus:
+  url: ""
+  # The tenant in Mimir or Thanos, and the labels of this cluster's series, such as {cluster: prod}.
+  tenant: ""
+  labels: {}
+  # The user for basic authentication.
+  user: ""
+  # An existing Secret, and the keys in it that are to be used.
+  secret:
+    name: ""
+    token: ""
+    password: ""
+    ca: ""
+
+recommender:
+  enabled: true
+  # Replicas beyond the first stand by. Shards divide the namespaces, and each is a Deployment.
+  replicas: 1
+  shards: 1
+  interval: 1m
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+  extraArgs: []
+
+# It checks VPAs. It sizes pods only for a VPA of this recommender whose updateMode is not "Off".
+webhook:
+  enabled: true
+  replicas: 2
+  port: 9443
+  # The longest that a webhook which is down delays a pod.
+  timeoutSeconds: 3
+  # Left alone, beside snug's own namespace and the system's.
+  excludeNamespaces: []
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+  extraArgs: []
+
+bot:
+  enabled: true
+  # The URL of the repository that deploys this cluster. The bot is installed once this is set.
+  repo: ""
+  # Each of these is the flag of that name, and has its default when empty.
+  roots: []
+  base: ""
+  forge: ""
+  forgeURL: ""
+  cluster: ""
+  schedule: "0 6 * * 1-5"
+  timeZone: UTC
+  # With prometheus.url the bot reads Prometheus itself, so workloads need no VPA. False makes it read the VPAs' status.
+  usePrometheus: true
+  # Signs in as this GitHub App, with secret.githubAppKey in place of the token.
+  githubAppID: ""
+  # An existing Secret, and the keys in it that are to be used.
+  secret:
+    name: snug
+    token: token
+    githubAppKey: ""
+    sshKey: ""
+    knownHosts: ""
+    signingKey: ""
+  # An existing Secret of the type kubernetes.io/dockerconfigjson, for private charts.
+  registrySecret: ""
+  # Room for the checkout and the cache of charts.
+  scratchSize: 4Gi
+  replicas: 1
+  resources:
+    requests: {cpu: 100m, memory: 512Mi}
+  extraArgs: []
+
+# It needs the Prometheus Operator's CRDs.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 1m
+
+# The rest holds for every pod.
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+# Such as HTTPS_PROXY, or SSL_CERT_DIR with a volume that holds a private authority.
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+# The image has a numeric user, so none is named here, and OpenShift may choose its own.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
