@@ -43,8 +43,18 @@ func (o Options) load(ctx context.Context, repo snapshot, in inputs) (*manifests
 	if err != nil {
 		return nil, err
 	}
+	var others []error
 	for _, failure := range tree.Failures() {
-		o.log().Warn(failure.Error())
+		if failure.Matters {
+			o.log().Warn(failure.Err.Error())
+		} else {
+			others = append(others, failure.Err)
+		}
+	}
+	if len(others) == 1 {
+		o.log().Warn(others[0].Error())
+	} else if len(others) > 1 {
+		o.log().Warn(fmt.Sprintf("%d more roots did not render, which snug check lists; the first is %v", len(others), others[0]))
 	}
 	return tree, nil
 }

@@ -95,6 +95,7 @@ func (r *run) fields(recommendations []sizing.Recommendation) []workload.Field {
 		if !ok || container.Role == workload.Init {
 			continue
 		}
+		fields = append(fields, decide.Targets(r.tree.Workload(recommendation.Ref), recommendation.Container, r.config)...)
 		for _, slot := range workload.Slots {
 			// No limit is ever added.
 			if _, written := container.Size.Get(slot); written || slot.Side == workload.Requests || slices.Contains(container.Unreadable, slot) {

@@ -102,3 +102,8 @@ func isTop(id deployer.ID, parents map[deployer.ID]deployer.ID) bool {
 	}
 	return false
 }
+
+// Unapplied says why a merged edit of a workload would not reach the cluster, as far as the workload itself tells.
+func Unapplied(w *workload.Workload) []string {
+	return flux.Unapplied(w.Ref, func(key string) string { return w.Annotations[key] })
+}

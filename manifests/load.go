@@ -66,7 +66,7 @@ func (t *Tree) load(ctx context.Context) error {
 	}
 	for _, c := range all {
 		t.finder.Note(c)
-		t.failed = append(t.failed, slices.DeleteFunc(slices.Clone(c.Units), func(unit *cascade.Unit) bool { return unit.Err == nil || unit.Root.Foreign })...)
+		t.failed = append(t.failed, slices.DeleteFunc(slices.Clone(c.Units), func(unit *cascade.Unit) bool { return unit.Err == nil })...)
 		if len(c.Items) > 0 {
 			t.cascades = append(t.cascades, c)
 		}

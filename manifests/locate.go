@@ -31,13 +31,13 @@ type Located struct {
 	Derived map[workload.ContainerRef]string
 }
 
-// Locate finds the settings of fields, which must belong to containers of workloads that Find returns.
+// Locate finds the settings of fields, which must belong to workloads that Find returns or to their autoscalers.
 func (t *Tree) Locate(ctx context.Context, fields []workload.Field) (Located, error) {
 	all := Located{Skips: map[workload.Field]workload.Skip{}, Derived: map[workload.ContainerRef]string{}}
 	byCascade := map[*cascade.Baseline][]workload.Field{}
 	for _, field := range fields {
-		b, ok := t.block(field.ContainerRef)
-		if !ok {
+		b, object := t.block(field.ContainerRef)
+		if object == nil {
 			return Located{}, fmt.Errorf("locate %s: it is not a container of a measured workload", field.ContainerRef)
 		}
 		if b.Operator != nil && b.Operator.Heap {

@@ -60,7 +60,7 @@ func (t *Tree) match() {
 			}
 		}
 	}
-	t.missing = map[workload.Ref]Miss{}
+	t.missing, t.blamed = map[workload.Ref]Miss{}, map[*cascade.Unit]bool{}
 	claims := map[candidate][]workload.Ref{}
 	for _, measured := range slices.Compact(slices.SortedFunc(slices.Values(t.options.Measured), workload.Ref.Compare)) {
 		switch fitting := fits(measured, byName[measured.Name]); len(fitting) {
@@ -165,6 +165,9 @@ func (t *Tree) collect(placed map[*cascade.Baseline]map[*cascade.Item]string) {
 			if item.Role == cascade.Deployed || item.Role == cascade.Carrier {
 				*objects = append(*objects, item.Live())
 			}
+			if len(item.Blocks) > 0 && item.Blocks[0].Targets != nil && item.Role == cascade.Deployed {
+				t.homes[item.Live().Ref()] = home{c, item}
+			}
 		}
 		for _, found := range rendered {
 			if _, measured := placed[c][found.item]; measured || t.homes[found.Ref].item == nil {
@@ -185,14 +188,14 @@ func (t *Tree) collect(placed map[*cascade.Baseline]map[*cascade.Item]string) {
 	}
 }
 
-// block returns where a container's amounts are rendered.
-func (t *Tree) block(container workload.ContainerRef) (block.Block, bool) {
+// block returns where a container's amounts are rendered, and the object that holds them or nil.
+func (t *Tree) block(container workload.ContainerRef) (block.Block, workload.Object) {
 	if item := t.homes[container.Ref].item; item != nil {
 		for _, b := range item.Blocks {
 			if b.In(item.Namespace) == container {
-				return b, true
+				return b, item.Object
 			}
 		}
 	}
-	return block.Block{}, false
+	return block.Block{}, nil
 }

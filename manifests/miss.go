@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/snugbot/snug/manifests/internal/cascade"
+	"github.com/snugbot/snug/manifests/internal/files"
 	"github.com/snugbot/snug/manifests/workload"
 )
 
@@ -24,6 +25,7 @@ func (t *Tree) notRendered(measured workload.Ref, namesakes []candidate) Miss {
 			likeliest, best = unit, score
 		}
 	}
+	t.blamed[likeliest] = true
 	switch {
 	case len(namesakes) > 0 && best < 2:
 		return Miss{workload.NotInRepository, fmt.Sprintf("no root renders %s; %s renders %s", measured, namesakes[0].cascade.Name, namesakes[0].Ref)}
@@ -41,6 +43,9 @@ func likelihood(unit *cascade.Unit, measured workload.Ref) int {
 	carrier := unit.CarriedBy()
 	if carrier == nil {
 		return 1
+	}
+	if unit.Root.Foreign && unit.Root.Chart != nil && files.IsRemote(unit.Root.Path) {
+		return 0
 	}
 	score := 1
 	if strings.Contains(measured.Name, carrier.Ref().Name) {

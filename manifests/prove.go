@@ -73,7 +73,7 @@ func (t *Tree) Prove(ctx context.Context, changes []Change) (Proof, error) {
 	}
 	var proof Proof
 	for _, c := range t.cascades {
-		overlay, err := prove.Prover{Baseline: c, Resources: t.resources}.Prove(ctx, byCascade[c])
+		overlay, err := prove.Prover{Baseline: c, Find: t.block}.Prove(ctx, byCascade[c])
 		if err != nil {
 			return Proof{}, err
 		}
@@ -118,13 +118,4 @@ func set(lists ...[]string) []string {
 	all := slices.DeleteFunc(slices.Concat(lists...), func(text string) bool { return text == "" })
 	slices.Sort(all)
 	return slices.Compact(all)
-}
-
-// resources returns a container's block as it renders today, or nil.
-func (t *Tree) resources(container workload.ContainerRef) workload.Object {
-	b, ok := t.block(container)
-	if !ok {
-		return nil
-	}
-	return b.Resources(t.homes[container.Ref].item.Object)
 }

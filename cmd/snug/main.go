@@ -34,8 +34,8 @@ by rendering, and opens a pull request. It never evicts a pod.`,
 		SilenceUsage:  true,
 	}
 	root.SetErr(os.Stderr)
-	root.AddCommand(newDemo(), newRecommend(), newPlan(), newPR(), newVersion(), newCompletion())
-	root.AddCommand(newBot(), newTrigger(), newPause(), newResume(), newWebhook())
+	root.AddCommand(newDemo(), newRecommend(), newPlan(), newPR(), newCheck(), newVersion(), newCompletion())
+	root.AddCommand(newBot(), newTrigger(), newPause(), newResume(), newWebhook(), newRecommender(), newReset())
 	return root
 }
 

@@ -49,8 +49,8 @@ func TestRenderMatchesTheRealTools(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer tree.Close()
-			if err := errors.Join(tree.Failures()...); err != nil {
-				t.Error(err)
+			for _, failure := range tree.Failures() {
+				t.Error(failure.Err)
 			}
 			var rendered bytes.Buffer
 			for _, object := range tree.Objects() {

@@ -142,6 +142,8 @@ type Side string
 const (
 	Requests Side = "requests"
 	Limits   Side = "limits"
+	// Targets is no part of a block. Its amounts are an autoscaler's target utilisation, in percent.
+	Targets Side = "targets"
 )
 
 // A Slot is a place for one amount in a resources block.
@@ -159,7 +161,7 @@ func (s Slot) String() string {
 
 // Compare orders as in Slots.
 func (s Slot) Compare(other Slot) int {
-	return cmp.Compare(slices.Index(Slots, s), slices.Index(Slots, other))
+	return cmp.Or(cmp.Compare(slices.Index(Slots, s), slices.Index(Slots, other)), cmp.Compare(s.Resource, other.Resource))
 }
 
 // A Size is a container's resources block, as written.

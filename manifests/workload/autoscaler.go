@@ -3,26 +3,41 @@ package workload
 import (
 	"cmp"
 	"slices"
+	"strconv"
 )
 
 // An Autoscaler is a HorizontalPodAutoscaler or a KEDA ScaledObject.
 type Autoscaler struct {
 	Ref
+	Metrics []Utilisation
 	target  Ref
 	minimum *int
-	metrics []utilisation
 }
 
-// utilisation is a metric that divides usage by the request. An empty container stands for the whole pod.
-type utilisation struct {
-	resource  Resource
-	container string
+// A Utilisation is a metric that divides usage by the request.
+type Utilisation struct {
+	Resource Resource
+	// Container is empty for the whole pod.
+	Container string
+	// Percent is the target as it is written, and Path is where. A list's item is given by its index.
+	Percent string
+	Path    []string
+}
+
+// Counts reports whether the metric divides by a container's request.
+func (u Utilisation) Counts(container string, r Resource) bool {
+	return u.Resource == r && (u.Container == "" || u.Container == container)
+}
+
+// Field names the target of one of the autoscaler's metrics.
+func (a Autoscaler) Field(metric Utilisation) Field {
+	return Field{ContainerRef{a.Ref, metric.Container}, Slot{Targets, metric.Resource}}
 }
 
 // ScaledOn returns an autoscaler that would scale differently if the container's request moved.
 func (w *Workload) ScaledOn(container string, r Resource) (Autoscaler, bool) {
 	for _, scaler := range w.Autoscalers {
-		if slices.Contains(scaler.metrics, utilisation{r, ""}) || slices.Contains(scaler.metrics, utilisation{r, container}) {
+		if slices.ContainsFunc(scaler.Metrics, func(metric Utilisation) bool { return metric.Counts(container, r) }) {
 			return scaler, true
 		}
 	}
@@ -53,7 +68,7 @@ func Autoscaled(workloads []*Workload, objects []Object) []*Workload {
 
 func (w *Workload) scaleBy(scaler Autoscaler) {
 	known := slices.ContainsFunc(w.Autoscalers, func(other Autoscaler) bool {
-		return other.Ref == scaler.Ref && slices.Equal(other.metrics, scaler.metrics)
+		return other.Ref == scaler.Ref && slices.EqualFunc(other.Metrics, scaler.Metrics, func(a, b Utilisation) bool { return other.Field(a) == scaler.Field(b) })
 	})
 	if known || !w.Named(scaler.target) {
 		return
@@ -65,41 +80,58 @@ func (w *Workload) scaleBy(scaler Autoscaler) {
 }
 
 func parseAutoscaler(object Object) (Autoscaler, bool) {
-	scaler := Autoscaler{Ref: object.Ref(), target: object.target("spec", "scaleTargetRef")}
+	scaler := Autoscaler{Ref: object.Ref(), target: object.target("spec", "scaleTargetRef"), Metrics: Utilisations(object)}
 	switch {
 	case object.Is("autoscaling", "HorizontalPodAutoscaler"):
-		scaler.minimum, scaler.metrics = object.count("spec", "minReplicas"), hpaMetrics(object.Map("spec"))
+		scaler.minimum = object.count("spec", "minReplicas")
 	case object.Is("keda.sh", "ScaledObject"):
 		scaler.target.Kind = cmp.Or(scaler.target.Kind, "Deployment")
-		scaler.minimum, scaler.metrics = object.count("spec", "minReplicaCount"), kedaMetrics(object.Map("spec"))
+		scaler.minimum = object.count("spec", "minReplicaCount")
 	default:
 		return Autoscaler{}, false
 	}
 	return scaler, true
 }
 
-func hpaMetrics(spec Object) []utilisation {
+// Utilisations returns those that an object scales on, if it is an autoscaler.
+func Utilisations(object Object) []Utilisation {
+	switch {
+	case object.Is("autoscaling", "HorizontalPodAutoscaler"):
+		return hpaMetrics(object.Map("spec"))
+	case object.Is("keda.sh", "ScaledObject"):
+		return kedaMetrics(object.Map("spec"))
+	default:
+		return nil
+	}
+}
+
+func hpaMetrics(spec Object) []Utilisation {
 	listed := spec.List("metrics")
 	if len(listed) == 0 {
 		// Version 1 knows only CPU utilisation, and later versions default to it.
-		return []utilisation{{resource: CPU}}
+		const key = "targetCPUUtilizationPercentage"
+		return []Utilisation{{Resource: CPU, Percent: spec.Text(key), Path: []string{"spec", key}}}
 	}
-	var metrics []utilisation
-	for _, metric := range listed {
-		for _, source := range []Object{metric.Map("resource"), metric.Map("containerResource")} {
-			if source.Text("target", "averageUtilization") != "" || source.Text("targetAverageUtilization") != "" {
-				metrics = append(metrics, utilisation{Resource(source.Text("name")), source.Text("container")})
+	var metrics []Utilisation
+	for i, metric := range listed {
+		for _, kind := range []string{"resource", "containerResource"} {
+			for _, path := range [][]string{{"target", "averageUtilization"}, {"targetAverageUtilization"}} {
+				if source := metric.Map(kind); source.Text(path...) != "" {
+					at := append([]string{"spec", "metrics", strconv.Itoa(i), kind}, path...)
+					metrics = append(metrics, Utilisation{Resource(source.Text("name")), source.Text("container"), source.Text(path...), at})
+				}
 			}
 		}
 	}
 	return metrics
 }
 
-func kedaMetrics(spec Object) []utilisation {
-	var metrics []utilisation
-	for _, trigger := range spec.List("triggers") {
+func kedaMetrics(spec Object) []Utilisation {
+	var metrics []Utilisation
+	for i, trigger := range spec.List("triggers") {
 		if cmp.Or(trigger.Text("metricType"), trigger.Text("metadata", "type")) == "Utilization" {
-			metrics = append(metrics, utilisation{Resource(trigger.Text("type")), trigger.Text("metadata", "containerName")})
+			at := []string{"spec", "triggers", strconv.Itoa(i), "metadata", "value"}
+			metrics = append(metrics, Utilisation{Resource(trigger.Text("type")), trigger.Text("metadata", "containerName"), trigger.Text("metadata", "value"), at})
 		}
 	}
 	return metrics

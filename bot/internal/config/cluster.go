@@ -17,9 +17,14 @@ type Cluster struct {
 	PrometheusLabels map[string]string
 }
 
+// Clusters returns the names of the clusters that the file binds, sorted.
+func (c Config) Clusters() []string {
+	return slices.Sorted(maps.Keys(c.clusters))
+}
+
 // Cluster returns the cluster of a name. In a file that binds no clusters, any name has the file's roots.
 func (c Config) Cluster(name string) (Cluster, error) {
-	names := slices.Sorted(maps.Keys(c.clusters))
+	names := c.Clusters()
 	bound, ok := c.clusters[name]
 	switch {
 	case len(names) == 0:

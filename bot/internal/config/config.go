@@ -45,6 +45,8 @@ func (g Globs) Match(path string) bool {
 type Sizing struct {
 	sizing.Rules
 	MinChange MinChange
+	// RetargetHPA lets a request move together with the target of an autoscaler that scales on it.
+	RetargetHPA bool
 }
 
 // MinChange is the least change of a request that is worth a restart. A change must reach both parts.

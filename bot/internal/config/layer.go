@@ -22,6 +22,7 @@ type layer struct {
 	headroom         map[workload.Resource]int
 	maxLimitDecrease *int
 	cpuStep          *workload.Amount
+	retargetHPA      *bool
 	profile          *sizing.Profile
 	ignore           []sizing.Span
 }
@@ -43,6 +44,7 @@ func (l layer) apply(to *Sizing) {
 		set(&to.Step, l.cpuStep)
 	}
 	set(&to.Values, l.values)
+	set(&to.RetargetHPA, l.retargetHPA)
 	set(&to.MinChange.Percent, l.minPercent)
 	set(&to.MaxLimitDecrease, l.maxLimitDecrease)
 }

@@ -27,6 +27,7 @@ func (l *layer) read(v value, extra keys) error {
 		"maxLimitDecrease":    into(&l.maxLimitDecrease, optional(percent(100))),
 		"profile":             into(&l.profile, optional(profile)),
 		"ignoreHistory":       into(&l.ignore, listOf(ignoredSpan)),
+		"retargetHPA":         into(&l.retargetHPA, optional(boolean)),
 		"wholeCores":          into(&l.cpuStep, optional(cpuStep)),
 	}
 	maps.Copy(known, extra)

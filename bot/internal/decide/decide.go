@@ -15,6 +15,8 @@ type plan struct {
 	data     map[workload.Ref][]sizing.Recommendation
 	// joined has the requests whose setting is also their limit's.
 	joined map[workload.Field]bool
+	// targets has the setting of each autoscaler's target that has one of its own.
+	targets map[workload.Field]int
 	// pods has every rendered workload, in order.
 	pods     []*pod
 	byRef    map[workload.Ref]*pod
@@ -27,7 +29,7 @@ type plan struct {
 func Decide(in Input) Result {
 	p := &plan{
 		Input: in, cluster: newCluster(in), policies: newPolicies(in.VPAs, in.Objects),
-		data: byWorkload(in.Recommendations), joined: joinedRequests(in.Settings), byRef: map[workload.Ref]*pod{},
+		data: byWorkload(in.Recommendations), joined: joinedRequests(in.Settings), targets: targetSettings(in.Settings), byRef: map[workload.Ref]*pod{},
 	}
 	workloads := workload.Autoscaled(in.Workloads, in.Live)
 	slices.SortStableFunc(workloads, func(a, b *workload.Workload) int { return a.Compare(b.Ref) })

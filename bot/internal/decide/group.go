@@ -32,7 +32,9 @@ func (p *plan) groups() []Group {
 					}
 				}
 			}
-			group.Changes = append(group.Changes, queue[0].changes(affected)...)
+			changes := queue[0].changes(affected)
+			p.retarget(queue[0], changes, group.Amounts)
+			group.Changes = append(group.Changes, changes...)
 		}
 		if len(group.Amounts) > 0 {
 			slices.SortFunc(group.Workloads, workload.Ref.Compare)

@@ -68,8 +68,8 @@ func (p *plan) restrain(c *cell) {
 	if c.pod.Immutable() {
 		c.hold(workload.OneOff, "a Job's template can't change, so a merge would break the sync; make the Job a hook, or have it replaced on sync")
 	}
-	if scaler, ok := c.pod.ScaledOn(c.Container, c.Resource); ok && c.container.Role != workload.Init {
-		c.hold(workload.HPA, fmt.Sprintf("%s %s scales on %s utilisation, so another request would change when it scales; have it scale on an average value, or change the request and its target together",
+	if scaler, ok := c.pod.ScaledOn(c.Container, c.Resource); ok && c.container.Role != workload.Init && !p.canRetarget(c) {
+		c.hold(workload.HPA, fmt.Sprintf("%s %s scales on %s utilisation, so another request would change when it scales; have it scale on an average value, or let retargetHPA in .snug.yaml move its target too, which needs the target and every request in Git",
 			scaler.Kind, scaler.Name, c.Resource))
 	}
 	for _, slot := range c.container.Unreadable {

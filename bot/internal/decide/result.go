@@ -31,6 +31,8 @@ type Change struct {
 	From, To workload.Size
 	// Killed says that the change answers an OOM kill.
 	Killed bool
+	// Retargets are the autoscalers' targets that move with the requests.
+	Retargets []Retarget
 	// AlsoAffects lists the containers without data that the same settings resize.
 	AlsoAffects []workload.ContainerRef
 }

@@ -57,9 +57,10 @@ func Expand(site *deployer.Site, scope roots.Scope, object workload.Object) ([]r
 		read = e.release
 	}
 	found, err := read()
+	unapplied := Unapplied(object.Ref(), func(key string) string { return object.Text("metadata", "annotations", key) })
 	for i := range found {
 		found[i].Foreign, found[i].Addressed = e.destination()
-		found[i].Notes = slices.Concat(e.suspended(object), e.unapplied(), found[i].Notes)
+		found[i].Notes = slices.Concat(e.suspended(object), unapplied, found[i].Notes)
 	}
 	return found, err
 }
@@ -104,13 +105,13 @@ func (e expansion) suspended(object workload.Object) []string {
 	return []string{deployer.Title(object.Ref()) + " is suspended, so a merge deploys nothing until it is resumed"}
 }
 
-func (e expansion) unapplied() []string {
-	annotations := e.object.Map("metadata", "annotations")
-	policy := strings.ToLower(annotations.Text(kustomizeGroup + "/ssa"))
-	if policy != "ignore" && policy != "ifnotpresent" && annotations.Text(kustomizeGroup+"/reconcile") != "disabled" {
+// Unapplied says why Flux would not apply a merged edit of an object, if an annotation keeps it from doing so.
+func Unapplied(name workload.Ref, annotation func(key string) string) []string {
+	policy := strings.ToLower(annotation(kustomizeGroup + "/ssa"))
+	if policy != "ignore" && policy != "ifnotpresent" && annotation(kustomizeGroup+"/reconcile") != "disabled" {
 		return nil
 	}
-	return []string{"an annotation keeps Flux from applying changes to " + deployer.Title(e.object.Ref())}
+	return []string{"an annotation keeps Flux from applying changes to " + deployer.Title(name)}
 }
 
 // Draws reports whether a live object renders files of this repository's branch.

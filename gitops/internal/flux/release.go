@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"strconv"
 
 	"github.com/snugbot/snug/gitops/internal/deployer"
 	"github.com/snugbot/snug/manifests/roots"
@@ -28,6 +29,7 @@ func (e expansion) release() ([]roots.Root, error) {
 		Chart:     &roots.Chart{Release: spec.name(ref.Name), Namespace: namespace},
 		Namespace: namespace,
 		ValuesAt:  []string{"spec", "values"},
+		PatchesAt: []string{"spec", "postRenderers", strconv.Itoa(max(0, len(spec.PostRenderers)-1)), "kustomize", "patches"},
 	}
 	for _, renderer := range spec.PostRenderers {
 		if renderer.Kustomize != nil {

@@ -20,6 +20,7 @@ func liveRelease(status string) string {
 
 func released(change func(*roots.Root)) []roots.Root {
 	root := roots.Root{Path: dt.Fetched, Namespace: "shop", ValuesAt: []string{"spec", "values"}, Chart: &roots.Chart{Release: "api", Namespace: "shop"}}
+	root.PatchesAt = []string{"spec", "postRenderers", "0", "kustomize", "patches"}
 	if change != nil {
 		change(&root)
 	}
@@ -119,6 +120,7 @@ func TestRelease(t *testing.T) {
 		{Name: "post-renderers", Objects: with("postRenderers: [{kustomize: {patches: [{patch: one}]}}, {}, {kustomize: {images: [{name: a, newName: b}]}}]"),
 			Want: released(func(r *roots.Root) {
 				r.Kustomize = []types.Kustomization{{Patches: []types.Patch{{Patch: "one"}}}, {Images: []types.Image{{Name: "a", NewName: "b"}}}}
+				r.PatchesAt[2] = "2"
 			})},
 	}
 	for i := range cases {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/snugbot/snug/manifests/workload"
 )
 
 // An Address is the way to a value in a rendered object or in a release's values.
@@ -54,11 +56,15 @@ func (a Address) String() string {
 	return b.String()
 }
 
-// In returns the address of a path in an object. A number after the key of a list is an index.
+// In returns the address of a path in an object. A number after the key of a list is an index, and a
+// list that is missing gets its first item.
 func In(object map[string]any, path []string) Address {
 	var address Address
 	for i := 0; i < len(path); i++ {
 		hop, value := Hop{Key: path[i]}, object[path[i]]
+		if value == nil && i+1 < len(path) && path[i+1] == "0" {
+			value = []any{map[string]any{}}
+		}
 		if list, ok := value.([]any); ok && i+1 < len(path) {
 			if index, err := strconv.Atoi(path[i+1]); err == nil && index >= 0 && index < len(list) {
 				hop.List, hop.Index, value = list, index, list[index]
@@ -75,7 +81,8 @@ func In(object map[string]any, path []string) Address {
 func EndOf(object map[string]any, path []string) Address {
 	address := In(object, path)
 	last := &address[len(address)-1]
-	last.List, _ = address[:len(address)-1].Map(object)[last.Key].([]any)
+	parent, key := address.Parent(object)
+	last.List, _ = parent[key].([]any)
 	last.Append = true
 	return address
 }
@@ -86,6 +93,14 @@ func (a Address) Map(object map[string]any) map[string]any {
 		object = hop.Enter(object)
 	}
 	return object
+}
+
+// Parent returns the mapping that has, or would have, the address's last key. It is nil if there is none.
+func (a Address) Parent(object map[string]any) (parent workload.Object, key string) {
+	if len(a) == 0 {
+		return nil, ""
+	}
+	return a[:len(a)-1].Map(object), a[len(a)-1].Key
 }
 
 // Enter returns the mapping that the hop leads to, or nil.

@@ -15,11 +15,13 @@ type Block struct {
 	Operator *Operator
 	// Replicas is what an operator's resource says, if it does.
 	Replicas string
+	// Targets is set in place of Address for an autoscaler. It has the place of each resource's target utilisation.
+	Targets map[workload.Resource]Address
 }
 
 // Of returns a Block for each container that an object sizes.
 func Of(object workload.Object, operators []Operator) []Block {
-	var blocks []Block
+	blocks := targets(object)
 	for i, operator := range operators {
 		if object.Is(operator.Group, operator.Kind) {
 			blocks = append(blocks, operators[i].blocks(object)...)
@@ -48,6 +50,49 @@ func Of(object workload.Object, operators []Operator) []Block {
 	return blocks
 }
 
+func targets(object workload.Object) []Block {
+	var blocks []Block
+	for _, metric := range workload.Utilisations(object) {
+		i := slices.IndexFunc(blocks, func(b Block) bool { return b.Container == metric.Container })
+		if i < 0 {
+			i, blocks = len(blocks), append(blocks, Block{Kind: object.Ref().Kind, Name: object.Ref().Name, Container: metric.Container, Targets: map[workload.Resource]Address{}})
+		}
+		blocks[i].Targets[metric.Resource] = In(object, metric.Path)
+	}
+	return blocks
+}
+
+// Slots returns those that the block can hold.
+func (b Block) Slots() []workload.Slot {
+	if b.Targets == nil {
+		return workload.Slots
+	}
+	var slots []workload.Slot
+	for _, r := range workload.Resources {
+		if b.Targets[r] != nil {
+			slots = append(slots, workload.Slot{Side: workload.Targets, Resource: r})
+		}
+	}
+	return slots
+}
+
+// At returns the address of one of the block's Slots.
+func (b Block) At(slot workload.Slot) Address {
+	if b.Targets != nil {
+		return b.Targets[slot.Resource]
+	}
+	return b.Address.To(string(slot.Side), string(slot.Resource))
+}
+
+// Text returns what an object has in a slot of the block, or "".
+func (b Block) Text(object workload.Object, slot workload.Slot) string {
+	if !slices.Contains(b.Slots(), slot) {
+		return ""
+	}
+	parent, key := b.At(slot).Parent(object)
+	return parent.Text(key)
+}
+
 // In returns the container's name in a namespace.
 func (b Block) In(namespace string) workload.ContainerRef {
 	return workload.ContainerRef{Ref: workload.Ref{Namespace: namespace, Kind: b.Kind, Name: b.Name}, Container: b.Container}
@@ -55,17 +100,20 @@ func (b Block) In(namespace string) workload.ContainerRef {
 
 // Resources returns the block's content in an object, or nil.
 func (b Block) Resources(object workload.Object) workload.Object {
+	if b.Targets != nil {
+		return nil
+	}
 	return b.Address.Map(object)
-}
-
-// Holder returns the mapping that has the block: for a pod template, the container.
-func (b Block) Holder(object workload.Object) workload.Object {
-	return b.Address[:len(b.Address)-1].Map(object)
 }
 
 // Remove takes the block out of an object, with all that is there only to hold it.
 func (b Block) Remove(object workload.Object) {
-	delete(b.Holder(object), b.Address[len(b.Address)-1].Key)
+	for _, address := range b.Targets {
+		parent, key := address.Parent(object)
+		delete(parent, key)
+	}
+	holder, key := b.Address.Parent(object)
+	delete(holder, key)
 	for end := len(b.Address) - 1; end > 0 && b.Operator != nil; end-- {
 		parent, hop := b.Address[:end-1].Map(object), b.Address[end-1]
 		list, _ := parent[hop.Key].([]any)

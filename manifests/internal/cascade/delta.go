@@ -63,9 +63,9 @@ func (d *Delta) add(item *Item, object workload.Object, operators []block.Operat
 	}
 	for container, now := range after.containers {
 		was := before.containers[container]
-		for _, slot := range workload.Slots {
-			if now.amounts[slot] != was.amounts[slot] {
-				d.Amounts[workload.Field{ContainerRef: container, Slot: slot}] = now.amounts[slot]
+		for slot, text := range now.amounts {
+			if text != was.amounts[slot] {
+				d.Amounts[workload.Field{ContainerRef: container, Slot: slot}] = text
 			}
 		}
 		if len(was.extras)+len(now.extras) > 0 && !reflect.DeepEqual(was.extras, now.extras) {
@@ -100,14 +100,15 @@ func split(object workload.Object, namespace string, operators []block.Operator)
 	p := parts{containers: map[workload.ContainerRef]size{}, rest: block.Clone(map[string]any(object))}
 	for _, b := range block.Of(p.rest, operators) {
 		s := size{amounts: map[workload.Slot]string{}, extras: b.Resources(p.rest), heaps: map[string]string{}}
-		for _, slot := range workload.Slots {
+		for _, slot := range b.Slots() {
 			side := string(slot.Side)
-			s.amounts[slot] = s.extras.Text(side, string(slot.Resource))
+			s.amounts[slot] = b.Text(p.rest, slot)
 			if delete(s.extras.Map(side), string(slot.Resource)); len(s.extras.Map(side)) == 0 {
 				delete(s.extras, side)
 			}
 		}
-		for _, variable := range b.Holder(p.rest).List("env") {
+		container, _ := b.Address.Parent(p.rest)
+		for _, variable := range container.List("env") {
 			// Only its numbers count as the heap. Any other difference in it disturbs.
 			if name, value := variable.Text("name"), variable.Text("value"); value != "" && heapName.MatchString(name) {
 				s.heaps[name], variable["value"] = value, number.ReplaceAllString(value, "0")

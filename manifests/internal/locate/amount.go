@@ -9,9 +9,21 @@ import (
 )
 
 var (
+	targetWord   = regexp.MustCompile(`(?i)utili[sz]ation|percent|target|cpu|mem|^$`)
 	resourceWord = regexp.MustCompile(`(?i)cpu|mem`)
 	otherWord    = regexp.MustCompile(`(?i)utili[sz]ation|percent|ratio|storage|interval|timeout|period`)
 )
+
+// percent stands for a resource where a value is an autoscaler's target.
+const percent workload.Resource = "percent"
+
+// measure returns what the amounts of a slot are of.
+func measure(slot workload.Slot) workload.Resource {
+	if slot.Side == workload.Targets {
+		return percent
+	}
+	return slot.Resource
+}
 
 // resourceIn returns the resource that the nearer of a value's last two labels speaks of, if any.
 func resourceIn(labels []string) (workload.Resource, bool) {
@@ -28,7 +40,7 @@ func resourceIn(labels []string) (workload.Resource, bool) {
 	return "", false
 }
 
-// amounts has every amount that a cascade renders. Only a value that equals one of them can be its source.
+// amounts has the amounts of the fields that are looked for. Only a value that equals one of them can be its source.
 type amounts map[amount]bool
 
 type amount struct {
@@ -40,6 +52,9 @@ type amount struct {
 func (a amounts) match(labels []string, text string) (workload.Resource, bool) {
 	if text == "" || len(text) > 24 || !strings.ContainsAny(text[:1], "0123456789.") || len(labels) == 0 {
 		return "", false
+	}
+	if parsed, err := percent.Parse(text); err == nil && a[amount{percent, parsed}] && targetWord.MatchString(labels[len(labels)-1]) {
+		return percent, true
 	}
 	r, ok := resourceIn(labels)
 	switch {

@@ -19,6 +19,8 @@ type Setting struct {
 	Fields []workload.Field
 	// Opens is set for a new value in a chart's block of resources, which may turn a preset or a fallback off.
 	Opens bool
+	// Quoted is set where a number has to be written as text.
+	Quoted bool
 	// Note is what a reviewer should know about an edit there.
 	Note string
 }
@@ -52,13 +54,13 @@ type Locator struct {
 func (l *Locator) Locate(ctx context.Context, fields []workload.Field) (Result, error) {
 	l.Result = Result{Skips: map[workload.Field]workload.Skip{}, Derived: map[workload.ContainerRef]string{}}
 	l.locks, l.claimed, l.patchesInto = map[string]*lock{}, map[workload.Field]bool{}, map[*cascade.Unit][]edit.Place{}
-	if err := l.runSurvey(ctx); err != nil {
+	if err := l.runSurvey(ctx, fields); err != nil {
 		return Result{}, err
 	}
 	var pending []workload.Field
 	for _, field := range fields {
 		if winner := l.winners[field]; winner != nil && l.valueLock(winner) == nil {
-			l.claim(Setting{Place: winner.place(), Fields: winner.reaches})
+			l.claim(Setting{Place: winner.place(), Fields: winner.reaches, Quoted: winner.quoted})
 		} else if !l.isVariable(field) {
 			pending = append(pending, field)
 		}
@@ -76,7 +78,7 @@ func (l *Locator) Locate(ctx context.Context, fields []workload.Field) (Result, 
 	}
 	for _, field := range fields {
 		if winner := l.winners[field]; winner != nil && !l.claimed[field] && l.valueLock(winner).soft {
-			l.claim(Setting{Place: winner.place(), Fields: winner.reaches, Note: l.valueLock(winner).note})
+			l.claim(Setting{Place: winner.place(), Fields: winner.reaches, Quoted: winner.quoted, Note: l.valueLock(winner).note})
 		}
 		if !l.claimed[field] {
 			l.Skips[field] = l.explain(field, len(paths[field]) > 0)
@@ -93,6 +95,11 @@ func (l *Locator) claim(setting Setting) {
 	}
 	for _, field := range setting.Fields {
 		l.claimed[field] = true
+	}
+	if t, field := l.targets[setting.Fields[0].ContainerRef], setting.Fields[0]; t.origin != nil {
+		parent, key := t.block.At(field.Slot).Parent(t.Object)
+		_, isText := parent[key].(string)
+		setting.Quoted = setting.Quoted || isText
 	}
 	l.Settings = append(l.Settings, setting)
 }
@@ -112,7 +119,7 @@ func (l *Locator) try(ctx context.Context, candidates map[workload.Field][]candi
 			place := candidates[field][rank].Place
 			key := place.Key()
 			if byPlace[key] == "" {
-				byPlace[key] = batch.amount(place, field.Resource)
+				byPlace[key] = batch.amount(place, measure(field.Slot))
 			}
 			texts[i] = byPlace[key]
 		}
@@ -129,7 +136,7 @@ func (l *Locator) try(ctx context.Context, candidates map[workload.Field][]candi
 			// A probe's huge amount may disturb what a chart derives from it, so there the proof has the last word.
 			fits := c.inValues || len(fields) == 1 && !disturbed[l.targets[field.ContainerRef].Item]
 			if fits && slices.Contains(fields, field) && !slices.ContainsFunc(fields, cascade.IsForeign) && !l.overridesVariable(fields) {
-				l.claim(Setting{Place: c.Place, Fields: fields, Opens: c.inValues && endsInSlot(c.Address)})
+				l.claim(Setting{Place: c.Place, Fields: fields, Opens: c.inValues && endsInSlot(c.Address), Note: c.note})
 			}
 		}
 	}

@@ -92,7 +92,7 @@ func (l *Locator) carrierPatches(o *origin) []edit.Place {
 // nameBelow returns what an object was called before it passed through layers and through its carrier's settings.
 func nameBelow(o *origin, layers []layer) workload.Ref {
 	name, root := o.Ref(), o.Unit.Root
-	if root.Namespace != "" || root.Variables != nil {
+	if root.Namespace != "" || root.Variables != nil || root.Chart != nil {
 		name.Namespace = ""
 	}
 	var passed []kustomization.File

@@ -17,6 +17,7 @@ type candidate struct {
 	edit.Place
 	// inValues is set where a chart stands between the place and the field.
 	inValues bool
+	note     string
 }
 
 // candidates lists where a field that has no value of the cluster's own could get one, from the smallest edit to the
@@ -28,7 +29,7 @@ func (l *Locator) candidates(field workload.Field, paths []*valuePath) []candida
 	add := func(inValues bool, places ...edit.Place) {
 		for _, place := range places {
 			if key := place.Key(); !seen[key] && !hidesVariable(place) {
-				seen[key], all = true, append(all, candidate{place, inValues})
+				seen[key], all = true, append(all, candidate{Place: place, inValues: inValues})
 			}
 		}
 	}
@@ -36,7 +37,11 @@ func (l *Locator) candidates(field workload.Field, paths []*valuePath) []candida
 	for _, path := range paths {
 		add(true, l.inValues(path)...)
 	}
-	add(false, l.inObject(t.origin, t.block.Address.To(string(field.Side), string(field.Resource)))...)
+	patches := len(all)
+	add(false, l.inObject(t.origin, t.block.At(field.Slot))...)
+	for i := patches; i < len(all) && t.Unit.Root.Chart != nil; i++ {
+		all[i].note = "no value of the chart sets this, so a post-renderer patches the chart's output"
+	}
 	return all
 }
 

@@ -18,10 +18,15 @@ const firstProbe = 7_000_001
 
 // probeText returns a valid quantity that differs for each number.
 func probeText(number int, r workload.Resource) string {
-	if r == workload.CPU {
+	switch r {
+	case workload.CPU:
 		return fmt.Sprint(firstProbe+number, "m")
+	case percent:
+		// Templates print a number of a million or more with an exponent.
+		return fmt.Sprint(firstProbe/100 + number)
+	default:
+		return fmt.Sprint(firstProbe+number, "Mi")
 	}
-	return fmt.Sprint(firstProbe+number, "Mi")
 }
 
 // probes are writes that are rendered together, and thrown away.

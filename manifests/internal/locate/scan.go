@@ -18,6 +18,7 @@ type value struct {
 	file     string
 	path     splice.Path
 	resource workload.Resource
+	quoted   bool
 	reaches  []workload.Field
 }
 
@@ -144,7 +145,7 @@ func (s *scan) walk(at spot, node *yaml.Node) {
 			s.walk(below, child)
 		}
 	case yaml.ScalarNode:
-		s.scalar(at, node.Value)
+		s.scalar(at, node)
 	}
 }
 
@@ -160,9 +161,10 @@ func labelOf(mapping *yaml.Node, key string) string {
 	}
 }
 
-func (s *scan) scalar(at spot, text string) {
+func (s *scan) scalar(at spot, node *yaml.Node) {
+	text := node.Value
 	if r, ok := s.amounts.match(at.labels, text); ok {
-		s.values = append(s.values, &value{file: at.file, path: at.path.To(), resource: r})
+		s.values = append(s.values, &value{file: at.file, path: at.path.To(), resource: r, quoted: node.ShortTag() == yaml.NodeTagString})
 		return
 	}
 	if r, ok := resourceIn(at.labels); ok && !strings.Contains(text, ": ") && variable.MatchString(text) {

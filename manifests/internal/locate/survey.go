@@ -51,7 +51,7 @@ type target struct {
 }
 
 func (t target) text(slot workload.Slot) string {
-	return t.block.Resources(t.Object).Text(string(slot.Side), string(slot.Resource))
+	return t.block.Text(t.Object, slot)
 }
 
 type layer struct {
@@ -60,8 +60,13 @@ type layer struct {
 	*kustomization.File
 }
 
-func (l *Locator) runSurvey(ctx context.Context) error {
+func (l *Locator) runSurvey(ctx context.Context, fields []workload.Field) error {
 	found := l.index()
+	for _, field := range fields {
+		if parsed, err := measure(field.Slot).Parse(l.targets[field.ContainerRef].text(field.Slot)); err == nil {
+			l.amounts[amount{measure(field.Slot), parsed}] = true
+		}
+	}
 	var layers []layer
 	for _, name := range slices.DeleteFunc(slices.Clone(l.reads), files.IsRemote) {
 		data, err := l.Baseline.Repo().Read(name)
@@ -111,13 +116,7 @@ func (l *Locator) index() *scan {
 		o := &origin{Item: item}
 		l.origins[item] = o
 		for _, b := range item.Blocks {
-			t := target{o, b}
-			l.targets[b.In(item.Namespace)], found.kinds[item.Text("kind")] = t, true
-			for _, slot := range workload.Slots {
-				if parsed, err := slot.Resource.Parse(t.text(slot)); err == nil {
-					l.amounts[amount{slot.Resource, parsed}] = true
-				}
-			}
+			l.targets[b.In(item.Namespace)], found.kinds[item.Text("kind")] = target{o, b}, true
 		}
 	}
 	for _, unit := range l.Baseline.Units {
@@ -226,6 +225,6 @@ func (s *survey) isVariable(field workload.Field) bool {
 	if !known {
 		return false
 	}
-	_, err := field.Resource.Parse(t.text(field.Slot))
+	_, err := measure(field.Slot).Parse(t.text(field.Slot))
 	return s.fromVariable[field] || t.text(field.Slot) != "" && err != nil
 }

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/snugbot/snug/manifests/internal/bisect"
+	"github.com/snugbot/snug/manifests/internal/block"
 	"github.com/snugbot/snug/manifests/internal/cascade"
 	"github.com/snugbot/snug/manifests/internal/edit"
 	"github.com/snugbot/snug/manifests/internal/files"
@@ -36,7 +38,18 @@ type Value struct {
 }
 
 func (v Value) text() string {
-	return v.Setting.Fields[0].Resource.Format(v.Amount)
+	if field := v.Setting.Fields[0]; field.Side != workload.Targets {
+		return field.Resource.Format(v.Amount)
+	}
+	return strconv.FormatInt(int64(v.Amount), 10)
+}
+
+// written returns a quantity as text, which is how the API server returns it, and a percentage as it was written.
+func (v Value) written() splice.Value {
+	if v.Setting.Fields[0].Side == workload.Targets && !v.Setting.Quoted {
+		return splice.Data(int64(v.Amount))
+	}
+	return splice.Text(v.text())
 }
 
 // A Failure is why a change was dropped.
@@ -51,8 +64,8 @@ func (f *Failure) Error() string { return f.Summary }
 // A Prover proves the changes of one cascade.
 type Prover struct {
 	Baseline *cascade.Baseline
-	// Resources returns a container's block as it renders today.
-	Resources func(workload.ContainerRef) workload.Object
+	// Find returns a container's block, and the object that holds it today. That is nil for an unknown container.
+	Find func(workload.ContainerRef) (block.Block, workload.Object)
 }
 
 // Prove tries all changes together, and returns the edited files of those that hold.
@@ -76,7 +89,7 @@ func (p Prover) try(ctx context.Context, batch []*Change) (files.Overlay, error)
 	want := map[workload.Field]string{}
 	for _, change := range batch {
 		for _, value := range change.Values {
-			writes = append(writes, edit.Write{Place: value.Setting.Place, Value: splice.Text(value.text())})
+			writes = append(writes, edit.Write{Place: value.Setting.Place, Value: value.written()})
 			for _, field := range value.Setting.Fields {
 				want[field] = value.text()
 			}
@@ -118,8 +131,8 @@ func (p Prover) compare(delta cascade.Delta, want map[workload.Field]string) err
 			return &Failure{Summary: fmt.Sprintf("the edit also changes the %s of %s", field.Slot, field.ContainerRef)}
 		}
 	}
-	for _, container := range slices.SortedFunc(maps.Keys(delta.Extras), workload.ContainerRef.Compare) {
-		return &Failure{Summary: fmt.Sprintf("the edit also changes other resources of %s", container)}
+	if others := slices.SortedFunc(maps.Keys(delta.Extras), workload.ContainerRef.Compare); len(others) > 0 {
+		return &Failure{Summary: fmt.Sprintf("the edit also changes other resources of %s", others[0])}
 	}
 	for _, container := range slices.SortedFunc(maps.Keys(delta.Heaps), workload.ContainerRef.Compare) {
 		limit := workload.Field{ContainerRef: container, Slot: workload.Slot{Side: workload.Limits, Resource: workload.Memory}}
@@ -133,7 +146,8 @@ func (p Prover) compare(delta cascade.Delta, want map[workload.Field]string) err
 }
 
 func (p Prover) today(field workload.Field) string {
-	return p.Resources(field.ContainerRef).Text(string(field.Side), string(field.Resource))
+	b, object := p.Find(field.ContainerRef)
+	return b.Text(object, field.Slot)
 }
 
 // same reports whether two texts are one amount.

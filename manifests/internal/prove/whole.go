@@ -42,12 +42,13 @@ func (p Prover) wholeBlocks(change *Change, want map[workload.Field]string) []ed
 			continue
 		}
 		container, place := value.Setting.Fields[0].ContainerRef, value.Setting.Place
-		block := place.Address[:len(place.Address)-2]
+		address := place.Address[:len(place.Address)-2]
+		b, object := p.Find(container)
 		for _, side := range []workload.Side{workload.Requests, workload.Limits} {
-			today := p.Resources(container).Map(string(side))
+			today := b.Resources(object).Map(string(side))
 			for _, name := range slices.SortedFunc(maps.Keys(today), usualOrder) {
 				field := workload.Field{ContainerRef: container, Slot: workload.Slot{Side: side, Resource: workload.Resource(name)}}
-				if place.Address = block.To(string(side), name); !seen[place.Key()] {
+				if place.Address = address.To(string(side), name); !seen[place.Key()] {
 					seen[place.Key()] = true
 					writes = append(writes, edit.Write{Place: place, Value: splice.Text(cmp.Or(want[field], today.Text(name)))})
 				}

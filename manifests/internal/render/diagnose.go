@@ -74,5 +74,5 @@ func inFile(name string, err error) error {
 	if match[1] != "" {
 		name += ":" + match[1]
 	}
-	return &roots.Error{Summary: name + " is not valid YAML", Cause: errors.New(err.Error()[len(match[0]):])}
+	return &roots.Error{Summary: name + ": this is not valid YAML", Cause: errors.New(err.Error()[len(match[0]):])}
 }

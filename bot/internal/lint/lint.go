@@ -1,0 +1,154 @@
+// Package lint finds what is wrong with the VPA objects of a repository.
+package lint
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
+	strictjson "sigs.k8s.io/json"
+
+	"github.com/snugbot/snug/manifests"
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// A Severity says whether a Problem fails the check.
+type Severity string
+
+// The severities.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+)
+
+// A Problem is something to mend. File and Line are empty where they are unknown.
+type Problem struct {
+	Severity Severity `json:"severity"`
+	File     string   `json:"file,omitempty"`
+	Line     int      `json:"line,omitempty"`
+	Message  string   `json:"message"`
+}
+
+// Sort puts problems in the order of their places, and drops repeats.
+func Sort(problems []Problem) []Problem {
+	slices.SortFunc(problems, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line, cmp.Compare(a.Message, b.Message))
+	})
+	return slices.Compact(problems)
+}
+
+var placed = regexp.MustCompile(`(?s)^(\S+):(\d+):? (.*)`)
+
+// FromError returns the problem of an error, which may begin with FILE:LINE.
+func FromError(severity Severity, err error) Problem {
+	parts := placed.FindStringSubmatch(err.Error())
+	if parts == nil {
+		return Problem{Severity: severity, Message: err.Error()}
+	}
+	line, _ := strconv.Atoi(parts[2])
+	return Problem{severity, parts[1], line, parts[3]}
+}
+
+// A policy is a rendered VPA.
+type policy struct {
+	manifests.Rendered
+	vpa *sizing.VPA
+}
+
+var quoted = regexp.MustCompile(`"(?:[^"]*\.)?([^"]+)"`)
+
+// problem is placed at the first word that its message quotes, or else at one of the keys.
+func (p policy) problem(severity Severity, message string, keys ...string) Problem {
+	if word := quoted.FindStringSubmatch(message); word != nil {
+		keys = append([]string{"containerName: " + word[1], word[1]}, keys...)
+	}
+	file, line := p.Source(keys...)
+	return Problem{severity, file, line, message}
+}
+
+// VPAs checks every VPA of a tree. It returns how many there are.
+func VPAs(tree *manifests.Tree) (problems []Problem, count int) {
+	renders := tree.Renders()
+	everywhere := newTargets(renders...)
+	for _, render := range renders {
+		own := newTargets(render)
+		byTarget := map[*workload.Workload][]policy{}
+		for _, object := range render.Objects {
+			if !object.Is(vpav1.SchemeGroupVersion.Group, "VerticalPodAutoscaler") {
+				continue
+			}
+			count++
+			p, unsound := read(object)
+			if problems = append(problems, unsound...); p.vpa == nil {
+				continue
+			}
+			target := sizing.Target(p.vpa)
+			if w := cmp.Or(own.workload(target), everywhere.workload(target)); w != nil {
+				byTarget[w] = append(byTarget[w], p)
+			} else if !everywhere.has(target) {
+				problems = append(problems, p.stray(target, len(tree.Failures()) > 0))
+			}
+		}
+		for w, policies := range byTarget {
+			problems = append(problems, check(w, policies)...)
+		}
+	}
+	return problems, count
+}
+
+// read returns a policy without a VPA if the object can't be read as one.
+func read(object manifests.Rendered) (policy, []Problem) {
+	p := policy{Rendered: object}
+	vpa, err := sizing.ParseVPA(object.Object)
+	if err != nil {
+		return p, []Problem{p.problem(Error, err.Error(), "resourcePolicy")}
+	}
+	p.vpa = vpa
+	// ParseVPA has done the same, less strictly.
+	spec, _ := json.Marshal(object.Map("spec"))
+	unknown, _ := strictjson.UnmarshalStrict(spec, &vpav1.VerticalPodAutoscalerSpec{}, strictjson.DisallowUnknownFields)
+	var problems []Problem
+	for _, err := range unknown {
+		problems = append(problems, p.problem(Error, fmt.Sprintf("VPA %s has an %v, which has no effect; correct its spelling or its indentation", vpa.Name, err)))
+	}
+	return p, problems
+}
+
+func (p policy) stray(target workload.Ref, incomplete bool) Problem {
+	message := fmt.Sprintf("VPA %s targets %s, which is not rendered; correct its targetRef", p.vpa.Name, target)
+	if incomplete {
+		return p.problem(Warning, message+", unless it is in a root that did not render", "targetRef")
+	}
+	return p.problem(Error, message, "targetRef")
+}
+
+func check(w *workload.Workload, policies []policy) []Problem {
+	var (
+		vpas     []*sizing.VPA
+		names    []string
+		problems []Problem
+	)
+	for _, p := range policies {
+		vpas = append(vpas, p.vpa)
+	}
+	for _, container := range w.Containers {
+		names = append(names, container.Name)
+	}
+	sound, err := sizing.NewPolicy(vpas, w.Running(), names)
+	for _, p := range policies {
+		if err != nil && len(policies) > 1 {
+			problems = append(problems, p.problem(Error, err.Error(), "targetRef"))
+		} else if err != nil {
+			problems = append(problems, p.problem(Error, err.Error(), "containerName"))
+		}
+		for _, warning := range sound.Warnings {
+			problems = append(problems, p.problem(Warning, warning, "containerName"))
+		}
+	}
+	return problems
+}

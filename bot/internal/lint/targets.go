@@ -1,0 +1,43 @@
+package lint
+
+import (
+	"slices"
+
+	"github.com/snugbot/snug/manifests"
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+// targets has, by name, all that a VPA could be for.
+type targets struct {
+	workloads map[string][]*workload.Workload
+	objects   map[string][]workload.Ref
+}
+
+func newTargets(renders ...manifests.Render) targets {
+	t := targets{workloads: map[string][]*workload.Workload{}, objects: map[string][]workload.Ref{}}
+	for _, render := range renders {
+		for _, w := range render.Workloads {
+			for _, name := range slices.Compact([]string{w.Name, w.Runner.Name}) {
+				t.workloads[name] = append(t.workloads[name], w)
+			}
+		}
+		for _, object := range render.Objects {
+			t.objects[object.Ref().Name] = append(t.objects[object.Ref().Name], object.Ref())
+		}
+	}
+	return t
+}
+
+func (t targets) workload(ref workload.Ref) *workload.Workload {
+	for _, w := range t.workloads[ref.Name] {
+		if w.Named(ref) {
+			return w
+		}
+	}
+	return nil
+}
+
+// has reports whether there is such an object, though it may be of a kind whose containers are unknown.
+func (t targets) has(ref workload.Ref) bool {
+	return slices.ContainsFunc(t.objects[ref.Name], ref.Fits)
+}

@@ -1,0 +1,50 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/snugbot/snug/bot"
+)
+
+type review struct {
+	Version  int           `json:"version"`
+	VPAs     int           `json:"vpas"`
+	Problems []bot.Problem `json:"problems"`
+}
+
+// Review prints what a check found, as text or json. Text can have annotations for GitHub Actions too.
+func Review(out io.Writer, format string, found bot.Review, annotate bool) error {
+	if format == "json" {
+		return writeJSON(out, review{formatVersion, found.VPAs, listed(found.Problems)})
+	}
+	p := newPage(out)
+	for _, problem := range found.Problems {
+		place := ""
+		if problem.File != "" {
+			place = strings.TrimSuffix(fmt.Sprintf("%s:%d", problem.File, problem.Line), ":0") + ": "
+		}
+		colour := map[string]style{"error": red, "warning": yellow}[string(problem.Severity)]
+		// The runner would take a line that begins with two colons for a command.
+		p.line(strings.TrimLeft(printable(place), ": ") + p.paint(colour, string(problem.Severity)+": ") + printable(problem.Message))
+		if annotate {
+			p.line(annotation(problem))
+		}
+	}
+	p.line(fmt.Sprintf("VPAs checked: %d. Errors: %d. Warnings: %d.", found.VPAs, found.Errors(), len(found.Problems)-found.Errors()))
+	return p.flush()
+}
+
+var (
+	escapeMessage  = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A")
+	escapeProperty = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A", ":", "%3A", ",", "%2C")
+)
+
+func annotation(problem bot.Problem) string {
+	place := ""
+	if problem.File != "" {
+		place = fmt.Sprintf("file=%s,line=%d,", escapeProperty.Replace(problem.File), max(1, problem.Line))
+	}
+	return fmt.Sprintf("::%s %stitle=snug check::%s", problem.Severity, place, escapeMessage.Replace(problem.Message))
+}

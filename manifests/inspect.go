@@ -1,0 +1,120 @@
+package manifests
+
+import (
+	"bytes"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/snugbot/snug/manifests/internal/cascade"
+	"github.com/snugbot/snug/manifests/internal/edit"
+	"github.com/snugbot/snug/manifests/internal/files"
+	"github.com/snugbot/snug/manifests/internal/splice"
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+// A Render is objects that go to one cluster together.
+type Render struct {
+	Objects   []Rendered
+	Workloads []*workload.Workload
+}
+
+// A Rendered is an object that can tell where it was written.
+type Rendered struct {
+	workload.Object
+	tree *Tree
+	unit *cascade.Unit
+}
+
+// Renders returns one for the measured cluster or, when the roots were discovered, one for each of them.
+func (t *Tree) Renders() []Render {
+	var renders []Render
+	for _, c := range t.cascades {
+		if len(renders) == 0 || t.discovering() {
+			renders = append(renders, Render{})
+		}
+		render := &renders[len(renders)-1]
+		for _, item := range c.Items {
+			if item.Role == cascade.Deployed {
+				render.Objects = append(render.Objects, Rendered{item.Object, t, item.Unit})
+			}
+		}
+		for _, found := range candidates(c) {
+			render.Workloads = append(render.Workloads, found.Workload)
+		}
+	}
+	return renders
+}
+
+// Source returns the line of the object's documents that holds the first of the words which any holds, or else where
+// the object begins. For an object from a chart that is a template, or the object that deploys the chart.
+func (r Rendered) Source(words ...string) (file string, line int) {
+	spans := r.documents()
+	if len(spans) == 0 {
+		spans = r.templates()
+	}
+	if len(spans) == 0 && r.unit.Parent != nil {
+		return Rendered{r.unit.CarriedBy(), r.tree, r.unit.Parent}.Source(words...)
+	}
+	if len(spans) == 0 {
+		return r.unit.Root.Path, 0
+	}
+	for _, word := range words {
+		for _, s := range spans {
+			if i := slices.IndexFunc(s.lines, func(line string) bool { return strings.Contains(line, word) }); i >= 0 {
+				return s.file, s.first + i
+			}
+		}
+	}
+	return spans[0].file, spans[0].first
+}
+
+// A span is some lines of a file.
+type span struct {
+	file  string
+	first int
+	lines []string
+}
+
+// documents returns those of the object's kind that have the longest part of its name, since layers add to a name.
+func (r Rendered) documents() []span {
+	var spans []span
+	longest := 0
+	for _, name := range slices.DeleteFunc(slices.Clone(r.unit.Reads), files.IsRemote) {
+		// The render has read and parsed all that holds the object.
+		data, _ := r.tree.finder.Repo.Read(name)
+		if !bytes.Contains(data, []byte(r.Text("kind"))) {
+			continue
+		}
+		nodes, _ := splice.Parse(data)
+		lines := strings.Split(string(data), "\n")
+		for i, node := range nodes {
+			written := edit.TextAt(node, "metadata", "name")
+			if edit.TextAt(node, "kind") != r.Text("kind") || !strings.Contains(r.Ref().Name, written) || len(written) < longest {
+				continue
+			}
+			if len(written) > longest {
+				spans, longest = nil, len(written)
+			}
+			end := len(lines)
+			if i+1 < len(nodes) {
+				end = min(end, max(node.Line, nodes[i+1].Line-1))
+			}
+			spans = append(spans, span{name, node.Line, lines[min(node.Line-1, end):end]})
+		}
+	}
+	return spans
+}
+
+func (r Rendered) templates() []span {
+	if root := r.unit.Root; root.Chart == nil || files.IsRemote(root.Path) {
+		return nil
+	}
+	var spans []span
+	for _, name := range r.tree.finder.Files(r.unit.Root) {
+		if data, _ := r.tree.finder.Repo.Read(name); bytes.Contains(data, []byte("kind: "+r.Text("kind"))) && path.Ext(name) != ".txt" {
+			spans = append(spans, span{name, 1, strings.Split(string(data), "\n")})
+		}
+	}
+	return spans
+}
