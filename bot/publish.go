@@ -29,8 +29,7 @@ func (p publisher) publish(ctx context.Context) (Result, error) {
 	var outcomes []pulls.Outcome
 	var faults []error
 	for _, step := range p.plan.Steps {
-		// One that is closed for another's sake stays while that other may be missing.
-		if p.plan.Foreign(step) || len(faults) >= maxFaults || len(faults) > 0 && step.Action == Closed {
+		if p.plan.Foreign(step) || len(faults) >= maxFaults {
 			continue
 		}
 		err := p.take(ctx, &step)
@@ -48,12 +47,19 @@ func (p publisher) publish(ctx context.Context) (Result, error) {
 	for _, outcome := range outcomes {
 		result.PullRequests = append(result.PullRequests, PullRequest{Outcome: outcome, Repository: p.repo.URL()})
 	}
-	if len(faults) > 1 {
-		return result, fmt.Errorf("%w (and %d more failed)", faults[0], len(faults)-1)
-	} else if len(faults) > 0 || p.dryRun {
-		return result, errors.Join(faults...)
+	if !p.dryRun && len(faults) < maxFaults {
+		if err := p.lookBack(ctx); err != nil {
+			faults = append(faults, err)
+		}
 	}
-	return result, errors.Join(p.lookBack(ctx), p.overview(ctx, outcomes, result.Skips))
+	switch {
+	case len(faults) > 1:
+		return result, fmt.Errorf("%w (and %d more failed)", faults[0], len(faults)-1)
+	case len(faults) > 0 || p.dryRun:
+		return result, errors.Join(faults...)
+	default:
+		return result, p.overview(ctx, outcomes, result.Skips)
+	}
 }
 
 // take carries out a step, and changes it to what became of it. One that comes to nothing loses its Action.

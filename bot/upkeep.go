@@ -14,7 +14,7 @@ import (
 // once, so that what a person then undoes stays undone.
 func (p publisher) settle(ctx context.Context, step *pulls.Step) error {
 	record := step.Record
-	if p.dryRun || record.Distrust != "" || step.OutOfScope {
+	if p.dryRun || record.Distrust != "" || step.Unseen {
 		return nil
 	}
 	marker, current := record.Marker, step.Action != Held

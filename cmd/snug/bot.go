@@ -21,8 +21,8 @@ func newBot() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bot --schedule CRON",
 		Short: "Open and tend pull requests on a schedule",
-		Long: `Do what snug pr does, on a schedule and whenever snug trigger asks. Runs never
-overlap, and each reads its credentials and files afresh.`,
+		Long: `Do what snug pr does, on a schedule, whenever snug trigger asks and soon after
+an OOM kill. Runs never overlap, and each reads its credentials and files afresh.`,
 		Example: `  snug bot --schedule "0 6 * * 1-5" --time-zone Europe/Berlin --repo https://github.com/acme/fleet`,
 		Args:    cobra.NoArgs,
 	}
@@ -68,6 +68,9 @@ overlap, and each reads its credentials and files afresh.`,
 			}
 			options.Log = base.log
 			return bot.Propose(ctx, options, dryRun)
+		}
+		if source := first.Source; source.Cluster != nil {
+			service.Extra = bot.OnKills(cmd.Context(), source.Cluster, source.Filter.Namespace, service.Job, base.log)
 		}
 		return bot.Run(cmd.Context(), base.newManager, service)
 	})

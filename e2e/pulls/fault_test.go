@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -24,16 +25,17 @@ type scenario func(t *testing.T) (s *site, source func() recommender.Source, che
 func eachFault(t *testing.T, setUp scenario) {
 	s, source, check := setUp(t)
 	var requests []string
-	var count atomic.Int32
+	var mu sync.Mutex
 	s.Intercept(func(w http.ResponseWriter, r *http.Request, forge http.Handler) {
-		count.Add(1)
+		mu.Lock()
 		requests = append(requests, r.Method+" "+r.URL.Path)
+		mu.Unlock()
 		forge.ServeHTTP(w, r)
 	})
 	must(s.try(source(), false))(t)
 	s.Intercept(nil)
 	check()
-	for i, request := range requests[:count.Load()] {
+	for i, request := range requests {
 		for _, after := range []bool{false, true} {
 			// A read has no effect to take.
 			if after && (strings.HasPrefix(request, "GET") || strings.HasSuffix(request, "upload-pack")) {

@@ -107,7 +107,7 @@ func TestWhatIsNotProposed(t *testing.T) {
 		s.Commit(t, "main", files{".snug.yaml": "pullRequests: {" + settings + "}"})
 		result := must(s.try(modest(), true))(t)
 		equal(t, settings+": proposed", len(result.PullRequests) == 1, want == "")
-		says(t, fmt.Sprint(result.Skips), want)
+		says(t, messages(result), want)
 	}
 }
 
@@ -197,7 +197,6 @@ func TestOverview(t *testing.T) {
 		s.run(source(), bot.Opened, bot.Waiting, bot.Declined)
 		equal(t, "issue", overview().Number, first.Number)
 		says(t, overview().Body, "## Waiting (1)", "## Declined (1)")
-		t.Log(overview().Body)
 
 		s.Close(t, first.Number)
 		s.idle(allThree(), bot.Unchanged, bot.Waiting, bot.Declined)

@@ -35,6 +35,13 @@ func reasons(result bot.Result) (all []workload.Reason) {
 	return all
 }
 
+func messages(result bot.Result) (all string) {
+	for _, skip := range result.Skips {
+		all += skip.Message + "\n"
+	}
+	return all
+}
+
 func TestTheQuietTimeHoldsOnlyDecreases(t *testing.T) {
 	on(t, servers, fleet, func(t *testing.T, s *site) {
 		s.Merge(t, s.opened().Number)
@@ -71,7 +78,7 @@ func TestARevertedIncreaseIsDeclined(t *testing.T) {
 }
 
 func TestAnOOMKillRestoresADecrease(t *testing.T) {
-	on(t, servers, files{file: oversized + "            limits: {memory: 2Gi}\n"}, func(t *testing.T, s *site) {
+	on(t, servers, files{file: oversized + "            limits: {memory: 2Gi}\n", ".snug.yaml": "pullRequests: {direction: decreases}"}, func(t *testing.T, s *site) {
 		first := s.run(s.history(false, "api"), bot.Opened).PullRequests[0]
 		s.Merge(t, first.Number)
 		says(t, s.Read(t, "main", file), "memory: 1Gi\n", "{memory: 1Gi}")
@@ -83,12 +90,11 @@ func TestAnOOMKillRestoresADecrease(t *testing.T) {
 		equal(t, "title", restore.Title, "Restore shop/api: memory 1Gi → 2Gi")
 		says(t, restore.Body, "takes back a decrease", first.URL, "1 OOM kill since")
 		says(t, s.Read(t, branch, file), "memory: 2Gi\n", "{memory: 2Gi}")
-		t.Log(restore.Body)
 		s.idle(s.history(true, "api"), bot.Unchanged)
 
 		s.Merge(t, restore.Number)
 		s.ahead = 40 * day
-		says(t, fmt.Sprint(s.run(s.history(false, "api")).Skips), "had to restore it")
+		says(t, messages(s.run(s.history(false, "api"))), "had to restore it")
 	})
 }
 
@@ -117,6 +123,14 @@ func TestAnOOMKillOutweighsAnApprovalAndARejection(t *testing.T) {
 	says(t, s.only().Body, "**Urgent:**", "declined in")
 }
 
+func TestAnApprovedDecreaseGivesWayToAKill(t *testing.T) {
+	s := quick(t, fleet)
+	s.Review(t, s.run(needs("300m", "128Mi"), bot.Opened).PullRequests[0].Number, true)
+	s.idle(s.history(false, "api"), bot.Held)
+	says(t, s.run(s.history(true, "api"), bot.Updated).PullRequests[0].Detail, "OOM-killed")
+	s.idle(s.history(true, "api"), bot.Unchanged)
+}
+
 // TestWithACluster shares one control plane among its parts.
 func TestWithACluster(t *testing.T) {
 	t.Parallel()
@@ -143,6 +157,7 @@ func TestWithACluster(t *testing.T) {
 		s.run(live())
 		says(t, strings.Join(comments(), ""), "has not taken", "a cpu request of 2, and Git says 300m")
 	})
+	t.Run("an OOM kill doesn't wait for the schedule", func(t *testing.T) { urgentLane(t, kube) })
 	kube.Kubectl(t, api("300m", "320Mi"), "apply", "-f", "-")
 	t.Run("what was freed is told once, whatever fails", func(t *testing.T) {
 		eachFault(t, func(t *testing.T) (*site, func() recommender.Source, func()) {

@@ -36,7 +36,7 @@ func Join(proposals ...Proposal) Proposal {
 func (p *Plan) Draft(step Step, proposal Proposal, files []gitops.File, limit int) (Draft, error) {
 	moves := p.movesOf(proposal)
 	marker := Marker{Owner: p.Memory.Owner, Group: step.group, Moves: moves, Spots: spots(files), Urgent: step.value.urgent}
-	marker.Safe = !proposal.Downtime() && !slices.ContainsFunc(proposal.Changes, func(c Change) bool { return c.Partial != "" || len(c.AlsoAffects) > 0 })
+	marker.Safe = !proposal.Downtime() && !slices.ContainsFunc(proposal.Changes, func(c Change) bool { return c.Partial != "" || len(c.AlsoAffects)+len(c.Notes) > 0 })
 	var above string
 	if old := step.Record; old != nil {
 		above, marker.Urgent, marker.Routed = old.above, old.Marker.Urgent, old.Marker.Routed

@@ -32,7 +32,7 @@ type Marker struct {
 	Spots []Spot `json:"spots,omitempty"`
 	// Urgent says that it was opened for an OOM kill or a restore.
 	Urgent bool `json:"urgent,omitempty"`
-	// Safe says that the proof is full, and that a merge means no downtime and resizes nothing without data.
+	// Safe says that the proof is full and has no note, and that a merge means no downtime and resizes nothing without data.
 	Safe      bool      `json:"safe,omitempty"`
 	AutoMerge AutoMerge `json:"autoMerge,omitempty"`
 	// Routed says that labels, reviewers and assignees were added, and are now people's to change.

@@ -169,14 +169,14 @@ func (r *room) add(moves []Move, n int) {
 // Full says why a step's pull request can't be opened now, or is empty. Ask in the order of the steps, and call Took for
 // each that is opened: one that fails its proof leaves its place to the next.
 func (p *Plan) Full(step Step) string {
-	why := p.frozen(step.moves)
+	why, most := p.frozen(step.moves), p.Config.PullRequests.Limit()
 	for _, move := range step.moves {
-		if limit := p.habits(move.Ref).NamespaceLimit; p.room.byNamespace[move.Namespace] >= limit {
-			why = cmp.Or(why, fmt.Sprintf("its namespace may have %d open (pullRequests.namespaceLimit)", limit))
+		if limit := p.habits(move.Ref).NamespaceLimit; limit < most && p.room.byNamespace[move.Namespace] >= limit {
+			why = cmp.Or(why, fmt.Sprintf("pullRequests.namespaceLimit allows its namespace %d open at once", limit))
 		}
 	}
-	if limit := p.Config.PullRequests.Limit(); p.room.open >= limit {
-		why = cmp.Or(p.frozen(step.moves), fmt.Sprintf("at most %d may be open (pullRequests.limit)", limit))
+	if p.room.open >= most {
+		why = cmp.Or(why, fmt.Sprintf("pullRequests.limit allows %d open at once", most))
 	}
 	switch {
 	case why == "" || !step.value.urgent:

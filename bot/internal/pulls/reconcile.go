@@ -53,8 +53,9 @@ type Step struct {
 	Record *Record
 	// Forced says that an update is worth dismissing an approval.
 	Forced bool
-	// Twin says that the branch is another pull request's too, and OutOfScope that the run leaves out some workloads.
-	Twin, OutOfScope bool
+	// Twin says that the branch is another pull request's too, and Unseen that this run knows too little of the pull
+	// request to write to it.
+	Twin, Unseen bool
 
 	group string
 	moves []Move

@@ -2,6 +2,7 @@ package pulls
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/snugbot/snug/bot/internal/config"
@@ -13,6 +14,12 @@ import (
 func (m Memory) Inform(in *decide.Input, now time.Time) {
 	in.Restraints, in.Reserved = map[workload.ContainerRef][]decide.Restraint{}, m.reserved()
 	in.Restores = map[workload.ContainerRef]workload.Amounts{}
+	for s, restore := range m.restores(in.Workloads, in.Recommendations) {
+		if in.Restores[s.ContainerRef] == nil {
+			in.Restores[s.ContainerRef] = workload.Amounts{}
+		}
+		in.Restores[s.ContainerRef][s.resource] = restore.From.Request
+	}
 	lastMerge := map[workload.Ref]*Record{}
 	for _, record := range m.ended {
 		for _, move := range record.Marker.Moves {
@@ -23,34 +30,34 @@ func (m Memory) Inform(in *decide.Input, now time.Time) {
 	}
 	for _, w := range in.Workloads {
 		habits := in.Config.PullRequests.For(w.Ref)
-		shared := habitual(habits, in.Config.PullRequests.Excludes(w.Annotations))
+		var shared []decide.Restraint
+		if entry := in.Config.PullRequests.Excludes(w.Annotations); entry != "" {
+			shared = append(shared, decide.Restraint{NoFall: true, NoRise: true, Reason: workload.Policy,
+				Why: "pullRequests.excludeAnnotations lists " + entry + "; change that to have it sized"})
+		}
 		if record := lastMerge[w.Ref]; record != nil && now.Before(record.Merged.Add(habits.QuietTime)) {
 			shared = append(shared, decide.Restraint{NoFall: true, Reason: workload.QuietTime,
 				Why: fmt.Sprintf("pull request %d has just resized the workload, so nothing is lowered until %s (quietTime)", record.Number, date(record.Merged.Add(habits.QuietTime)))})
 		}
 		for _, container := range w.Containers {
 			ref := workload.ContainerRef{Ref: w.Ref, Container: container.Name}
-			in.Restraints[ref] = append(m.floors(ref, container.Size, habits.FloorTime, now), shared...)
+			in.Restraints[ref] = slices.Concat(shared, oneWay(habits.Direction, in.Restores[ref]), m.floors(ref, container.Size, habits.FloorTime, now))
 		}
-	}
-	for s, restore := range m.restores(in.Workloads, in.Recommendations) {
-		if in.Restores[s.ContainerRef] == nil {
-			in.Restores[s.ContainerRef] = workload.Amounts{}
-		}
-		in.Restores[s.ContainerRef][s.resource] = restore.From.Request
 	}
 }
 
-func habitual(habits config.Habits, excluded string) []decide.Restraint {
-	why := fmt.Sprintf("pullRequests.direction allows only %s; set it to both to go further", habits.Direction)
-	switch {
-	case excluded != "":
-		return []decide.Restraint{{NoFall: true, NoRise: true, Reason: workload.Policy, Why: "pullRequests.excludeAnnotations lists " + excluded + "; change that to have it sized"}}
-	case habits.Direction != config.Both:
-		return []decide.Restraint{{NoFall: habits.Direction == config.Increases, NoRise: habits.Direction == config.Decreases, Reason: workload.Policy, Why: why}}
-	default:
-		return nil
+// oneWay keeps to a direction, except that snug may always take back a decrease of its own that did harm.
+func oneWay(direction config.Direction, restores workload.Amounts) []decide.Restraint {
+	var restraints []decide.Restraint
+	for _, r := range workload.Resources {
+		if _, restoring := restores[r]; direction != config.Both && !restoring {
+			restraints = append(restraints, decide.Restraint{
+				Resource: r, NoFall: direction == config.Increases, NoRise: direction == config.Decreases, Reason: workload.Policy,
+				Why: fmt.Sprintf("pullRequests.direction allows only %s; set it to both to go further", direction),
+			})
+		}
 	}
+	return restraints
 }
 
 // floors keeps up what a person has raised since a merge, and what snug itself had to restore.

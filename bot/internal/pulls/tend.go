@@ -18,11 +18,11 @@ func (p *Plan) tend(record *Record, groups []decide.Group) Step {
 	}
 	moves := record.Marker.Moves
 	branch, exists := p.Branch(record.Branch)
-	switch step.OutOfScope = !p.covers(record); {
-	case step.OutOfScope:
-		return with(Held, outOfScope)
+	switch step.Unseen = !exists || !p.covers(record); {
 	case !exists:
 		return with(Held, "its branch was made or deleted during this run")
+	case step.Unseen:
+		return with(Held, outOfScope)
 	case !branch.Ours:
 		return with(Held, touched)
 	case len(groups) == 0:
@@ -62,14 +62,14 @@ func (p *Plan) covers(record *Record) bool {
 
 // Foreign reports whether a step is about nothing that a narrowed run looks at.
 func (p *Plan) Foreign(step Step) bool {
-	return step.OutOfScope && len(step.Groups) == 0 && !slices.ContainsFunc(step.Record.Marker.Moves, func(m Move) bool { return p.inScope(m.Ref) })
+	return step.Unseen && len(step.Groups) == 0 && !slices.ContainsFunc(step.Record.Marker.Moves, func(m Move) bool { return p.inScope(m.Ref) })
 }
 
 // duplicate returns the step for the second open pull request of a group.
 func (p *Plan) duplicate(record, first *Record) Step {
 	step := Step{Action: Closed, Detail: SameAs(first), Title: record.Title, Branch: record.Branch, Record: record, Twin: record.Branch == first.Branch}
 	branch, _ := p.Branch(record.Branch)
-	if step.OutOfScope = !p.covers(record); step.OutOfScope {
+	if step.Unseen = !p.covers(record); step.Unseen {
 		step.Action, step.Detail = Held, outOfScope
 	} else if !step.Twin && !branch.Ours {
 		step.Action, step.Detail = Held, touched
@@ -100,6 +100,8 @@ func (p *Plan) outdated(record *Record, wanted []Move) (why string, forced bool)
 			return "the base has other amounts now", true
 		case move.urgent() && (!ok || move.To.above(old.To) && (move.Kill.After(old.Kill) || move.Restores > old.Restores)):
 			return "it has an OOM kill or throttling to answer", true
+		case ok && p.undercut(old) && move.To.above(old.To):
+			return "the container was OOM-killed with more memory than this would give it", true
 		case !ok:
 			drift = "there is more to change"
 		case p.differs(move, old.To):
@@ -109,8 +111,7 @@ func (p *Plan) outdated(record *Record, wanted []Move) (why string, forced bool)
 	for _, old := range has {
 		if p.evidence(old, marker.Group) != "" {
 			drift = "part of it is no longer needed"
-			// What an OOM kill has moved elsewhere must not be merged from here.
-			forced = forced || p.data[old.ContainerRef].History != nil && p.data[old.ContainerRef].History.LastOOMKill.After(record.Created) && old.lowers()
+			forced = forced || p.undercut(old)
 		}
 	}
 	switch branch, _ := p.Branch(record.Branch); {
@@ -121,6 +122,13 @@ func (p *Plan) outdated(record *Record, wanted []Move) (why string, forced bool)
 	default:
 		return drift, forced
 	}
+}
+
+// undercut reports whether a proposed decrease of memory goes below where a container is now known to have been killed.
+func (p *Plan) undercut(move Move) bool {
+	history := p.data[move.ContainerRef].History
+	return move.Resource == workload.Memory && move.lowers() && history != nil && history.OOMKills > 0 &&
+		(history.OOMMemory == 0 || move.To.Request < history.OOMMemory)
 }
 
 // differs reports whether the wanted amounts are far enough from the proposed ones for a push. No drift passes a cap.
@@ -140,7 +148,8 @@ func (p *Plan) AutoMerge(m Marker) bool {
 		habits := p.habits(move.Ref)
 		// Nor what a person has had doubts about.
 		doubted := len(p.refusals(move)) > 0 || move.lowers() && (len(p.Memory.raised[move.subject()]) > 0 || p.takenBack(move))
-		return !habits.AutoMerge || habits.Draft || !move.within(habits.AutoMergePercent) || doubted
+		w := p.workloads[move.Ref]
+		return !habits.AutoMerge || habits.Draft || !move.within(habits.AutoMergePercent) || doubted || w == nil || Proposal{}.downtime(w)
 	})
 }
 
