@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -91,8 +92,22 @@ func (f *serviceFlags) withoutCluster(cmd *cobra.Command) (service, error) {
 		handler = slog.NewJSONHandler(cmd.ErrOrStderr(), options)
 	}
 	klog.SetLoggerWithOptions(logr.FromSlogHandler(handler), klog.ContextualLogger(true))
-	runtimelog.SetLogger(logr.FromSlogHandler(handler))
+	runtimelog.SetLogger(logr.FromSlogHandler(quietStop{handler}))
 	return service{log: slog.New(handler), metricsListen: f.metricsListen}, nil
+}
+
+// quietStop drops the error that controller-runtime logs whenever it gives up a Lease on purpose.
+type quietStop struct{ slog.Handler }
+
+func (h quietStop) Handle(ctx context.Context, record slog.Record) error {
+	released := false
+	for attr := range record.Attrs {
+		released = released || attr.Key == "err" && attr.Value.String() == "leader election lost"
+	}
+	if released {
+		return nil
+	}
+	return h.Handler.Handle(ctx, record)
 }
 
 // newManager completes a part's options, which name its scheme and caches. With a LeaderElectionID the replicas

@@ -24,17 +24,17 @@ import (
 // patience is how many intervals pass before a status admits to an outage, or a VPA counts as unserved.
 const patience = 5
 
-// publish writes the status if it has changed, and the checkpoint if that is due. A new recommendation is saved
-// first, since whoever reads it looks there for its evidence.
+// publish writes the status if it has changed, and the checkpoint if that is due. It is due before any new status,
+// since whoever reads that looks there for its evidence.
 func (p *pass) publish(ctx context.Context, t *tracker) error {
 	old := t.vpa.VPA
 	next := t.status(p.vpas[t.Target], p.outage(t), p.now)
-	moved := !equality.Semantic.DeepEqual(old.Status.Recommendation, next.Recommendation)
+	same := equality.Semantic.DeepEqual(status{old.Status.Recommendation, old.Status.Conditions}, next)
 	var unsaved error
-	if moved || p.now.Sub(t.savedAt) >= p.CheckpointInterval {
+	if !same || p.now.Sub(t.savedAt) >= p.CheckpointInterval {
 		unsaved = p.save(ctx, t, p.now)
 	}
-	if !moved && equality.Semantic.DeepEqual(old.Status.Conditions, next.Conditions) {
+	if same {
 		return unsaved
 	}
 	if err := p.write(ctx, t, next); err != nil {

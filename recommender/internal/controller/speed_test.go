@@ -1,0 +1,253 @@
+package controller
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"strconv"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/autoscaler/vertical-pod-autoscaler/pkg/recommender/model"
+	metricsv1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/internal/checkpoint"
+	"github.com/snugbot/snug/recommender/internal/live"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+var epoch = time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
+
+// An app is a StatefulSet with one pod of one container, and its VPA.
+type app struct {
+	set, vpa *unstructured.Unstructured
+	pod      *corev1.Pod
+}
+
+func newApps(count, namespaces int) []app {
+	apps := make([]app, count)
+	for i := range apps {
+		namespace, name := "team-"+strconv.Itoa(i%namespaces), "app-"+strconv.Itoa(i)
+		object := func(api, kind string, spec map[string]any) *unstructured.Unstructured {
+			return &unstructured.Unstructured{Object: map[string]any{"apiVersion": api, "kind": kind, "spec": spec,
+				"metadata": map[string]any{"namespace": namespace, "name": name, "uid": kind + name}}}
+		}
+		apps[i] = app{
+			set: object("apps/v1", "StatefulSet", map[string]any{"template": map[string]any{"spec": map[string]any{"containers": []any{map[string]any{"name": "app"}}}}}),
+			vpa: object("autoscaling.k8s.io/v1", "VerticalPodAutoscaler", map[string]any{"targetRef": map[string]any{"kind": "StatefulSet", "name": name}}),
+			pod: &corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name + "-0", Labels: labels.Set{"app": name}, OwnerReferences: []metav1.OwnerReference{
+					{Kind: "StatefulSet", Name: name, UID: types.UID("StatefulSet" + name), Controller: new(true)},
+				}},
+				Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app"}}},
+			},
+		}
+	}
+	return apps
+}
+
+// trim does what the caches do as objects arrive.
+func trim(apps []app) map[string][]any {
+	items := map[string][]any{}
+	for _, a := range apps {
+		items[a.pod.Namespace] = append(items[a.pod.Namespace],
+			live.NewWorkload(metav1.TypeMeta{Kind: "StatefulSet"}, a.set, a.set.Object), live.NewVPA(a.vpa, a.vpa.Object), live.NewPod(a.pod))
+	}
+	return items
+}
+
+// register is the first pass of each namespace, up to its first sample and without its requests.
+func register(b testing.TB, items map[string][]any) (passes []*pass) {
+	for namespace, objects := range items {
+		p := &pass{recommender: &recommender{Options: Options{Name: "default"}}, space: &space{}, view: live.NewView(namespace, objects), now: epoch}
+		p.track()
+		for _, t := range p.trackers {
+			t.History, t.restored = checkpoint.History{Target: t.target(), Containers: map[string]*checkpoint.Container{}}, true
+		}
+		p.assign()
+		if err := p.each(func(t *tracker) error { return p.prepare(b.Context(), t) }); err != nil {
+			b.Fatal(err)
+		}
+		passes = append(passes, p)
+	}
+	return passes
+}
+
+func containerOf(a app) model.ContainerID {
+	return model.ContainerID{PodID: model.PodID{Namespace: a.pod.Namespace, PodName: a.pod.Name}, ContainerName: "app"}
+}
+
+func registerUpstream(b *testing.B, apps []app) model.ClusterState {
+	state := model.NewClusterState(time.Hour)
+	for _, a := range apps {
+		vpa, err := sizing.ParseVPA(a.vpa.Object)
+		if err == nil {
+			err = state.AddOrUpdateVpa(vpa, labels.SelectorFromSet(a.pod.Labels))
+		}
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+	for _, a := range apps {
+		state.AddOrUpdatePod(containerOf(a).PodID, a.pod.Labels, corev1.PodRunning)
+		if err := state.AddOrUpdateContainer(containerOf(a), model.Resources{}); err != nil {
+			b.Fatal(err)
+		}
+	}
+	return state
+}
+
+// used swings daily, CPU tenfold and memory twofold.
+func used(at time.Time) (cpu, memory int64) {
+	swing := (1 + math.Sin(2*math.Pi*float64(at.Unix())/86400)) / 2
+	return int64(100 + 900*swing), int64((1 + swing) * float64(300*workload.Mi))
+}
+
+// A sampler gives every container one sample of both resources.
+type sampler func(at time.Time)
+
+func snugSampler(passes []*pass) sampler {
+	all, replies := make([]feeds, len(passes)), make([][]metricsv1.PodMetrics, len(passes))
+	for i, p := range passes {
+		all[i] = p.feeds()
+		for _, pod := range p.view.Pods {
+			replies[i] = append(replies[i], metricsv1.PodMetrics{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Containers: []metricsv1.ContainerMetrics{{Name: "app"}}})
+		}
+	}
+	usage := corev1.ResourceList{}
+	return func(at time.Time) {
+		var cpu, memory resource.Quantity
+		millicores, bytes := used(at)
+		cpu.SetMilli(millicores)
+		memory.Set(bytes)
+		usage[corev1.ResourceCPU], usage[corev1.ResourceMemory] = cpu, memory
+		for i, reply := range replies {
+			for j := range reply {
+				reply[j].Timestamp.Time, reply[j].Containers[0].Usage = at, usage
+			}
+			all[i].ingest(reply, at)
+		}
+	}
+}
+
+func upstreamSampler(b *testing.B, state model.ClusterState, apps []app) sampler {
+	return func(at time.Time) {
+		cpu, memory := used(at)
+		for _, a := range apps {
+			for _, sample := range [...]model.ContainerUsageSample{
+				{MeasureStart: at, Resource: model.ResourceCPU, Usage: model.ResourceAmount(cpu)},
+				{MeasureStart: at, Resource: model.ResourceMemory, Usage: model.ResourceAmount(memory)},
+			} {
+				if err := state.AddSample(&model.ContainerUsageSampleWithKey{ContainerUsageSample: sample, Container: containerOf(a)}); err != nil {
+					b.Fatal(err)
+				}
+			}
+		}
+	}
+}
+
+// fill gives a sample every two hours, and returns the time of the last.
+func (sample sampler) fill(days int) (at time.Time) {
+	for hour := 0; hour < 24*days; hour += 2 {
+		at = epoch.Add(time.Duration(hour) * time.Hour)
+		sample(at)
+	}
+	return at
+}
+
+// BenchmarkIngest takes one minute's samples of 10,000 containers at a time.
+func BenchmarkIngest(b *testing.B) {
+	apps := newApps(10_000, 100)
+	run := func(b *testing.B, sample sampler) {
+		at := sample.fill(2)
+		b.ReportAllocs()
+		for b.Loop() {
+			at = at.Add(time.Minute)
+			sample(at)
+		}
+		b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(apps)), "ns/sample")
+	}
+	b.Run("snug", func(b *testing.B) { run(b, snugSampler(register(b, trim(apps)))) })
+	b.Run("upstream", func(b *testing.B) { run(b, upstreamSampler(b, registerUpstream(b, apps), apps)) })
+}
+
+// BenchmarkPass is all else that a minute costs: following owners, and finding each status.
+func BenchmarkPass(b *testing.B) {
+	apps := newApps(10_000, 100)
+	passes := register(b, trim(apps))
+	end := snugSampler(passes).fill(28)
+	for b.Loop() {
+		for _, p := range passes {
+			p.track()
+			p.assign()
+			p.feeds()
+			for _, t := range p.trackers {
+				next := t.status(p.vpas[t.Target], cause{}, end)
+				t.vpa.Status.Recommendation, t.vpa.Status.Conditions = next.Recommendation, next.Conditions
+			}
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(apps)), "ns/container")
+}
+
+func heap() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
+
+// BenchmarkHeap weighs 28 days of history, without the caches of API objects that either side also needs.
+func BenchmarkHeap(b *testing.B) {
+	apps := newApps(2_000, 20)
+	items := trim(apps)
+	for name, build := range map[string]func() any{
+		"snug": func() any {
+			passes := register(b, items)
+			snugSampler(passes).fill(28)
+			var spaces []*space
+			for _, p := range passes {
+				spaces = append(spaces, p.space)
+			}
+			return spaces
+		},
+		"upstream": func() any {
+			state := registerUpstream(b, apps)
+			upstreamSampler(b, state, apps).fill(28)
+			return state
+		},
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				before := heap()
+				kept := build()
+				b.ReportMetric((heap()-before)/float64(len(apps)), "B/container")
+				runtime.KeepAlive(kept)
+			}
+		})
+	}
+}
+
+// BenchmarkStart registers 10,000 workloads from their API objects.
+func BenchmarkStart(b *testing.B) {
+	for _, namespaces := range []int{100, 1} {
+		apps := newApps(10_000, namespaces)
+		b.Run(fmt.Sprintf("namespaces=%d/snug", namespaces), func(b *testing.B) {
+			for b.Loop() {
+				register(b, trim(apps))
+			}
+		})
+		b.Run(fmt.Sprintf("namespaces=%d/upstream", namespaces), func(b *testing.B) {
+			for b.Loop() {
+				registerUpstream(b, apps)
+			}
+		})
+	}
+}
