@@ -44,12 +44,15 @@ func start(ctx context.Context, o Options, repo snapshot) (*run, error) {
 func (r *run) close() { r.tree.Close() }
 
 func (r *run) decide(ctx context.Context, repo snapshot) error {
+	if err := r.obeyResets(ctx, &r.inputs, r.tree.Objects()); err != nil {
+		return err
+	}
 	r.skips = r.reading.Skips
 	in := decide.Input{Workloads: r.tree.Workloads(), Objects: r.tree.Objects(), VPAs: r.vpas, Config: r.config, Live: r.live.Objects, Unread: r.live.Unread}
 	in.Recommendations = r.match(r.reading.Recommendations)
 
 	r.log().Info("Finding the settings")
-	located, err := r.tree.Locate(ctx, r.fields(in.Recommendations))
+	located, err := r.tree.Locate(ctx, r.fields(in.Recommendations, r.tree.Workload))
 	if err != nil {
 		return err
 	}
@@ -88,14 +91,14 @@ func (r *run) match(recommendations []sizing.Recommendation) []sizing.Recommenda
 }
 
 // fields returns every amount that a recommendation could move.
-func (r *run) fields(recommendations []sizing.Recommendation) []workload.Field {
+func (r *run) fields(recommendations []sizing.Recommendation, template func(workload.Ref) *workload.Workload) []workload.Field {
 	var fields []workload.Field
 	for _, recommendation := range recommendations {
-		container, ok := r.tree.Workload(recommendation.Ref).Container(recommendation.Container)
+		container, ok := template(recommendation.Ref).Container(recommendation.Container)
 		if !ok || container.Role == workload.Init {
 			continue
 		}
-		fields = append(fields, decide.Targets(r.tree.Workload(recommendation.Ref), recommendation.Container, r.config)...)
+		fields = append(fields, decide.Targets(template(recommendation.Ref), recommendation.Container, r.config)...)
 		for _, slot := range workload.Slots {
 			// No limit is ever added.
 			if _, written := container.Size.Get(slot); written || slot.Side == workload.Requests || slices.Contains(container.Unreadable, slot) {

@@ -47,6 +47,8 @@ type Reading struct {
 	Skips []workload.Skip
 	// Warnings are for the person who runs snug.
 	Warnings []string
+	// Flaws counts those of all samples.
+	Flaws sizing.Flaws
 }
 
 // Read returns what the source says about the workloads that pass its filter. It obeys the reset annotations of the
@@ -82,7 +84,7 @@ func (s Source) readUnder(ctx context.Context, resets source.Resets) (Reading, e
 	if !history {
 		result.NoHistory(scope, s.Now)
 	}
-	return Reading{Recommendations: result.Recommendations, VPAs: append(result.VPAs, live...), Skips: result.Skips, Warnings: result.Warnings}, nil
+	return Reading{Recommendations: result.Recommendations, VPAs: append(result.VPAs, live...), Skips: result.Skips, Warnings: result.Warnings, Flaws: result.Flaws}, nil
 }
 
 func (s Source) read(ctx context.Context, scope source.Scope) (source.Result, error) {

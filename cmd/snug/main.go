@@ -34,7 +34,7 @@ by rendering, and opens a pull request. It never evicts a pod.`,
 		SilenceUsage:  true,
 	}
 	root.SetErr(os.Stderr)
-	root.AddCommand(newDemo(), newRecommend(), newPlan(), newPR(), newCheck(), newVersion(), newCompletion())
+	root.AddCommand(newDemo(), newRecommend(), newExplain(), newPlan(), newPR(), newCheck(), newVersion(), newCompletion())
 	root.AddCommand(newBot(), newTrigger(), newPause(), newResume(), newWebhook(), newRecommender(), newReset())
 	return root
 }

@@ -19,6 +19,7 @@ type Config struct {
 	Undeployed Globs
 	// PullRequests has the team's habits.
 	PullRequests PullRequests
+	Prices       Prices
 
 	// Operators extend the table of custom resources that hold amounts.
 	Operators []manifests.Operator

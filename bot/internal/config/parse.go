@@ -38,6 +38,7 @@ func Parse(name string, data []byte) (Config, error) {
 		"clusters":     into(&config.clusters, mapOf(cluster)),
 		"operators":    into(&config.Operators, listOf(operator)),
 		"defaults":     func(v value) error { return defaults.read(v, keys{}) },
+		"prices":       into(&config.Prices, prices),
 		"pullRequests": config.PullRequests.read,
 		"overrides":    into(&overrides, listOf(override)),
 	})

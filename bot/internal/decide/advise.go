@@ -1,23 +1,28 @@
 package decide
 
 import (
+	"cmp"
 	"slices"
 
-	"github.com/snugbot/snug/bot/internal/config"
 	"github.com/snugbot/snug/manifests/workload"
 	"github.com/snugbot/snug/recommender/sizing"
 )
 
-// Advise applies policy to recommendations. A workload is taken to have the containers that have a recommendation.
-func Advise(recommendations []sizing.Recommendation, vpas []*sizing.VPA, cfg config.Config) Report {
+// Advise applies policy to recommendations, and needs no settings. A workload that the input lacks is taken to have the
+// containers that have a recommendation.
+func Advise(in Input) Report {
 	var report Report
-	policies := newPolicies(vpas, nil)
-	for ref, data := range byWorkload(recommendations) {
+	policies, templates := newPolicies(in.VPAs, in.Objects), map[workload.Ref]*workload.Workload{}
+	for _, w := range in.Workloads {
+		templates[w.Ref] = w
+	}
+	for ref, data := range byWorkload(in.Recommendations) {
+		var listed []string
 		w := &workload.Workload{Ref: ref, Runner: ref}
 		for _, recommendation := range data {
-			w.Containers = append(w.Containers, workload.Container{Name: recommendation.Container})
+			listed, w.Containers = append(listed, recommendation.Container), append(w.Containers, workload.Container{Name: recommendation.Container})
 		}
-		policy, err := policies.of(w, nil)
+		policy, err := policies.of(cmp.Or(templates[ref], w), listed)
 		report.Warnings = append(report.Warnings, policy.Warnings...)
 		for _, recommendation := range data {
 			if err != nil {
@@ -26,7 +31,7 @@ func Advise(recommendations []sizing.Recommendation, vpas []*sizing.VPA, cfg con
 			}
 			advice := newAdvice(recommendation)
 			for r := range recommendation.Estimates {
-				rules := policy.Rules(recommendation.Container, cfg.For(recommendation.ContainerRef, r).Rules)
+				rules := policy.Rules(recommendation.Container, in.Config.For(recommendation.ContainerRef, r).Rules)
 				if advice.add(rules); rules.Off != "" {
 					report.Skips = append(report.Skips, recommendation.Skip(r, workload.Policy, "%s", rules.WhyOff()))
 				}

@@ -55,7 +55,7 @@ func TestAdvise(t *testing.T) {
 		}
 		vpas = append(vpas, parsed)
 	}
-	report := decide.Advise(in.Recommendations, vpas, in.Config)
+	report := decide.Advise(decide.Input{Recommendations: in.Recommendations, VPAs: vpas, Config: in.Config})
 
 	got := map[string]map[workload.Resource]sizing.Estimate{}
 	for _, advice := range report.Advice {

@@ -48,17 +48,21 @@ func (p Proposal) effects() string {
 	return b.String()
 }
 
-// pods returns how many pods a workload runs, if Git or the history says so.
+// Pods returns how many pods a workload runs, if its template or the number that was seen says so.
+func Pods(w *workload.Workload, seen int) (n int, known bool) {
+	if w.Replicas != nil && (len(w.Autoscalers) == 0 || seen < *w.Replicas) {
+		return *w.Replicas, true
+	}
+	return seen, seen > 0
+}
+
 func (p Proposal) pods(w *workload.Workload) (n int, known bool) {
 	for _, change := range p.Changes {
 		if change.Ref == w.Ref && change.History != nil {
 			n = max(n, change.History.Pods)
 		}
 	}
-	if w.Replicas != nil && (len(w.Autoscalers) == 0 || n < *w.Replicas) {
-		return *w.Replicas, true
-	}
-	return n, n > 0
+	return Pods(w, n)
 }
 
 // Freed returns by how much requests fall over all replicas. It is negative for a rise. A workload whose number of

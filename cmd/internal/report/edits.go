@@ -5,10 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"github.com/snugbot/snug/bot"
-	"github.com/snugbot/snug/gitops"
 	"github.com/snugbot/snug/manifests/workload"
 )
 
@@ -88,24 +85,9 @@ func diff(out io.Writer, edits bot.Edits) error {
 	}
 	p.skips("# ", edits.Skips)
 	for _, file := range edits.Files {
-		p.patch(file)
+		if err := p.patch(file); err != nil {
+			return err
+		}
 	}
 	return p.flush()
-}
-
-func (p *page) patch(file gitops.File) {
-	old := "a/" + file.Path
-	if file.Before == nil {
-		old = "/dev/null"
-	}
-	p.line("")
-	styles := map[byte]style{'-': red, '+': green, '@': cyan}
-	for i, line := range strings.Split(strings.TrimSuffix(udiff.Unified(old, "b/"+file.Path, string(file.Before), string(file.After)), "\n"), "\n") {
-		if i < 2 {
-			line = p.paint(bold, line)
-		} else if s, ok := styles[line[0]]; ok {
-			line = p.paint(s, line)
-		}
-		p.line(line)
-	}
 }

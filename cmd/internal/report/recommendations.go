@@ -1,9 +1,8 @@
 package report
 
 import (
-	"encoding/csv"
 	"io"
-	"strings"
+	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -15,6 +14,7 @@ type recommendations struct {
 	Version         int              `json:"version"`
 	Recommendations []recommendation `json:"recommendations"`
 	Skips           []workload.Skip  `json:"skips"`
+	Flaws           flaws            `json:"flaws"`
 }
 
 type recommendation struct {
@@ -24,28 +24,76 @@ type recommendation struct {
 	LowerBound     workload.Amounts `json:"lowerBound"`
 	UpperBound     workload.Amounts `json:"upperBound"`
 	Peak           workload.Amounts `json:"peak,omitempty"`
+	Typical        workload.Amounts `json:"typical,omitempty"`
+	Current        *current         `json:"current,omitempty"`
+	History        *history         `json:"history,omitempty"`
+	Doubt          string           `json:"doubt,omitempty"`
 }
 
-func newRecommendation(advice bot.Advice) recommendation {
+type current struct {
+	// Requests has the limit where a template states only that.
+	Requests workload.Amounts `json:"requests"`
+	Limits   workload.Amounts `json:"limits"`
+	From     string           `json:"from"`
+	Pods     int              `json:"pods"`
+}
+
+type history struct {
+	First        time.Time `json:"first,omitzero"`
+	Last         time.Time `json:"last,omitzero"`
+	Samples      int       `json:"samples"`
+	Hours        int       `json:"hours"`
+	CoveredHours int       `json:"coveredHours"`
+	OOMKills     int       `json:"oomKills"`
+	Flaws        flaws     `json:"flaws"`
+}
+
+func newRecommendation(advice bot.Advice, found bot.Report) recommendation {
 	entry := recommendation{
-		ContainerRef: advice.ContainerRef, Target: workload.Amounts{}, UncappedTarget: workload.Amounts{},
-		LowerBound: workload.Amounts{}, UpperBound: workload.Amounts{}, Peak: workload.Amounts{},
+		ContainerRef: advice.ContainerRef, Target: workload.Amounts{}, UncappedTarget: workload.Amounts{}, LowerBound: workload.Amounts{},
+		UpperBound: workload.Amounts{}, Peak: workload.Amounts{}, Typical: workload.Amounts{}, Doubt: advice.Doubt,
 	}
+	h := advice.History
 	for r, capped := range advice.Capped {
 		entry.Target[r], entry.LowerBound[r], entry.UpperBound[r] = capped.Target, capped.Lower, capped.Upper
 		entry.UncappedTarget[r] = r.RoundUp(advice.Estimates[r].Target)
-		if advice.History != nil {
-			entry.Peak[r] = r.RoundUp(advice.History.Peak[r])
+		if h != nil {
+			entry.Peak[r], entry.Typical[r] = r.RoundUp(h.Peak[r]), r.RoundUp(h.Typical[r])
 		}
+	}
+	if h != nil {
+		entry.History = &history{h.First.UTC(), h.Last.UTC(), h.Samples, h.Hours, h.CoveredHours, h.OOMKills, flaws(h.Flaws)}
+	}
+	if today, ok := found.Today[advice.ContainerRef]; ok {
+		entry.Current = newCurrent(today)
 	}
 	return entry
 }
 
-// Recommendations prints a report as a table, json, yaml or csv.
+func newCurrent(today bot.Today) *current {
+	c := &current{Requests: today.Admitted(nil).Requests, Limits: today.Limits, From: "repository", Pods: today.Pods}
+	if today.Live {
+		c.From = "cluster"
+	}
+	return c
+}
+
+// request words today's request, which may be absent or unknown.
+func (c *current) request(r workload.Resource, unknown string) string {
+	if c == nil {
+		return unknown
+	}
+	return quantity(c.Requests, r, "none")
+}
+
+// Recommendations prints a report as a table, json, yaml, csv or html.
 func Recommendations(out io.Writer, format string, found bot.Report) error {
-	document := recommendations{Version: formatVersion, Recommendations: []recommendation{}, Skips: listed(found.Skips)}
+	if format == "html" {
+		return writeHTML(out, found)
+	}
+	document := recommendations{Version: formatVersion, Recommendations: []recommendation{}, Skips: listed(found.Skips), Flaws: flaws(found.Flaws)}
 	for _, advice := range found.Advice {
-		document.Recommendations = append(document.Recommendations, newRecommendation(advice))
+		document.Recommendations = append(document.Recommendations, newRecommendation(advice, found))
 	}
 	switch format {
 	case "json":
@@ -59,21 +107,23 @@ func Recommendations(out io.Writer, format string, found bot.Report) error {
 	case "csv":
 		return document.csv(out)
 	default:
-		return document.table(out)
+		return document.table(out, found.Today != nil)
 	}
 }
 
-func (d recommendations) table(out io.Writer) error {
+func (d recommendations) table(out io.Writer, compared bool) error {
 	p := newPage(out)
 	rows := [][]string{{"NAMESPACE", "WORKLOAD", "CONTAINER", "CPU", "RANGE", "PEAK", "MEMORY", "RANGE", "PEAK"}}
+	if compared {
+		rows[0] = []string{"NAMESPACE", "WORKLOAD", "CONTAINER", "CPU NOW", "TARGET", "RANGE", "PEAK", "MEMORY NOW", "TARGET", "RANGE", "PEAK"}
+	}
 	for _, entry := range d.Recommendations {
 		row := []string{entry.Namespace, workload.Ref{Kind: entry.Kind, Name: entry.Name}.String(), entry.Container}
 		for _, r := range workload.Resources {
-			span := "-"
-			if _, sized := entry.Target[r]; sized {
-				span = quantity(entry.LowerBound, r, "") + "–" + quantity(entry.UpperBound, r, "")
+			if compared {
+				row = append(row, entry.Current.request(r, "?"))
 			}
-			row = append(row, quantity(entry.Target, r, "-"), span, quantity(entry.Peak, r, "-"))
+			row = append(row, quantity(entry.Target, r, "-"), entry.bounds(r, "-"), quantity(entry.Peak, r, "-"))
 		}
 		rows = append(rows, row)
 	}
@@ -82,43 +132,18 @@ func (d recommendations) table(out io.Writer) error {
 	} else {
 		p.line("No container has a recommendation.")
 	}
+	if found := d.Flaws.String(); found != "" {
+		p.line("\nFlawed samples, which lower no amount: " + found + ".")
+	}
 	p.skips("", d.Skips)
 	return p.flush()
 }
 
-// csv has a row for each recommendation, then one for each skip.
-func (d recommendations) csv(out io.Writer) error {
-	header := []string{"namespace", "kind", "name", "container"}
-	for _, r := range workload.Resources {
-		for _, column := range []string{"target", "uncapped_target", "lower_bound", "upper_bound", "peak"} {
-			header = append(header, string(r)+"_"+column)
-		}
+func (e recommendation) bounds(r workload.Resource, absent string) string {
+	if _, sized := e.Target[r]; !sized {
+		return absent
 	}
-	rows := [][]string{append(header, "skip_resource", "skip_reason", "skip_message")}
-	add := func(entry recommendation, skip workload.Skip) {
-		row := []string{inert(entry.Namespace), inert(entry.Kind), inert(entry.Name), inert(entry.Container)}
-		for _, r := range workload.Resources {
-			for _, amounts := range []workload.Amounts{entry.Target, entry.UncappedTarget, entry.LowerBound, entry.UpperBound, entry.Peak} {
-				row = append(row, quantity(amounts, r, ""))
-			}
-		}
-		rows = append(rows, append(row, string(skip.Resource), string(skip.Reason), inert(skip.Message)))
-	}
-	for _, entry := range d.Recommendations {
-		add(entry, workload.Skip{})
-	}
-	for _, skip := range d.Skips {
-		add(recommendation{ContainerRef: skip.ContainerRef}, skip)
-	}
-	return csv.NewWriter(out).WriteAll(rows)
-}
-
-// inert keeps a spreadsheet from running a cell as a formula.
-func inert(cell string) string {
-	if strings.IndexAny(cell, "=+-@\t\r") == 0 {
-		return "'" + cell
-	}
-	return cell
+	return r.Format(e.LowerBound[r]) + "–" + r.Format(e.UpperBound[r])
 }
 
 func quantity(amounts workload.Amounts, r workload.Resource, absent string) string {

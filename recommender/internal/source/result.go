@@ -17,8 +17,8 @@ type Result struct {
 	VPAs            []VPA
 	Skips           []workload.Skip
 	Warnings        []string
+	Flaws           sizing.Flaws
 
-	flaws sizing.Flaws
 	// gaps counts the hours without a sample, over all containers.
 	gaps int
 }
@@ -35,7 +35,7 @@ func (r *Result) Estimate(ref workload.ContainerRef, usage *estimate.Usage, c es
 		r.Recommendations = append(r.Recommendations, recommendation)
 	}
 	r.Skips = append(r.Skips, skips...)
-	r.flaws.Add(usage.Flaws)
+	r.Flaws.Add(usage.Flaws)
 	if !c.RunsToCompletion(ref.Ref) {
 		r.gaps += recommendation.History.Hours - recommendation.History.CoveredHours
 	}
@@ -48,10 +48,10 @@ func (r *Result) Finish(name string) {
 		count int
 		what  string
 	}{
-		{r.flaws.Invalid, "empty, negative or NaN values"},
-		{r.flaws.Duplicate, "duplicate samples"},
-		{r.flaws.Unordered, "unordered samples"},
-		{r.flaws.CounterResets, "counter resets"},
+		{r.Flaws.Invalid, "empty, negative or NaN values"},
+		{r.Flaws.Duplicate, "duplicate samples"},
+		{r.Flaws.Unordered, "unordered samples"},
+		{r.Flaws.CounterResets, "counter resets"},
 		{r.gaps, "hours of gaps"},
 	} {
 		if flaw.count > 0 {

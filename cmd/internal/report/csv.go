@@ -1,0 +1,59 @@
+package report
+
+import (
+	"cmp"
+	"encoding/csv"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+var (
+	amountColumns  = []string{"request", "target", "uncapped_target", "lower_bound", "upper_bound", "peak"}
+	historyColumns = []string{"samples", "hours", "covered_hours", "invalid_values", "duplicate_samples", "unordered_samples", "counter_resets"}
+)
+
+// csv has a row for each recommendation, then one for each skip.
+func (d recommendations) csv(out io.Writer) error {
+	header := []string{"namespace", "kind", "name", "container"}
+	for _, r := range workload.Resources {
+		for _, column := range amountColumns {
+			header = append(header, string(r)+"_"+column)
+		}
+	}
+	rows := [][]string{slices.Concat(header, historyColumns, []string{"skip_resource", "skip_reason", "skip_message"})}
+	for _, entry := range d.Recommendations {
+		rows = append(rows, entry.csvRow(workload.Skip{}))
+	}
+	for _, skip := range d.Skips {
+		rows = append(rows, recommendation{ContainerRef: skip.ContainerRef}.csvRow(skip))
+	}
+	return csv.NewWriter(out).WriteAll(rows)
+}
+
+func (e recommendation) csvRow(skip workload.Skip) []string {
+	row := []string{inert(e.Namespace), inert(e.Kind), inert(e.Name), inert(e.Container)}
+	for _, r := range workload.Resources {
+		for _, amounts := range []workload.Amounts{cmp.Or(e.Current, &current{}).Requests, e.Target, e.UncappedTarget, e.LowerBound, e.UpperBound, e.Peak} {
+			row = append(row, quantity(amounts, r, ""))
+		}
+	}
+	counts := make([]string, len(historyColumns))
+	if h := e.History; h != nil {
+		for i, n := range []int{h.Samples, h.Hours, h.CoveredHours, h.Flaws.Invalid, h.Flaws.Duplicate, h.Flaws.Unordered, h.Flaws.CounterResets} {
+			counts[i] = strconv.Itoa(n)
+		}
+	}
+	return append(append(row, counts...), string(skip.Resource), string(skip.Reason), inert(skip.Message))
+}
+
+// inert keeps a spreadsheet from running a cell as a formula. Some trim a cell first.
+func inert(cell string) string {
+	if strings.IndexAny(strings.TrimLeft(cell, " "), "=+-@\t\r\n") == 0 {
+		return "'" + cell
+	}
+	return cell
+}

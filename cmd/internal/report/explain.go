@@ -1,0 +1,219 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/snugbot/snug/bot"
+	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/sizing"
+)
+
+// Explanation prints each container's way from its samples to its targets, and on to what a plan would do.
+func Explanation(out io.Writer, e bot.Explanation) error {
+	p := newPage(out)
+	for i, data := range e.Data {
+		if i > 0 {
+			p.line("")
+		}
+		var advice bot.Advice
+		if at := slices.IndexFunc(e.Advice, func(a bot.Advice) bool { return a.ContainerRef == data.ContainerRef }); at >= 0 {
+			advice = e.Advice[at]
+		}
+		p.line(p.paint(bold, printable(data.ContainerRef.String())))
+		p.steps(origin(data, e.Tunings[data.ContainerRef]))
+		for _, r := range workload.Resources {
+			p.line("\n  " + p.paint(cyan, string(r)))
+			p.steps(slices.Concat(estimated(data, r), capped(advice, r), decided(e, data.ContainerRef, r)))
+		}
+	}
+	p.skips("", slices.DeleteFunc(slices.Clone(e.Skips), func(skip workload.Skip) bool {
+		return slices.ContainsFunc(e.Data, func(data sizing.Recommendation) bool { return concerns(skip, data.ContainerRef) })
+	}))
+	return p.flush()
+}
+
+// A step is one line of an explanation. One that concerns a whole container has no amount.
+type step struct {
+	name, amount, why string
+}
+
+func (p *page) steps(steps []step) {
+	width := 0
+	for _, s := range steps {
+		width = max(width, len([]rune(s.amount)))
+	}
+	for _, s := range steps {
+		line := fmt.Sprintf("  %-9s %s", s.name, printable(s.why))
+		if width > 0 {
+			line = fmt.Sprintf("    %-12s %*s  %s", s.name, width, s.amount, printable(s.why))
+		}
+		if s.name == "target" {
+			line = p.paint(bold, line)
+		}
+		p.line(line)
+	}
+}
+
+// origin says what the data is.
+func origin(data sizing.Recommendation, tuning sizing.Tuning) []step {
+	var steps []step
+	say := func(name, format string, args ...any) {
+		steps = append(steps, step{name: name, why: fmt.Sprintf(format, args...)})
+	}
+	if h := data.History; h == nil {
+		say("source", "a VPA's status, which holds results and no samples; --prometheus or --usage shows every step")
+	} else {
+		if h.Samples > 0 {
+			say("window", "%s to %s", moment(h.First), moment(h.Last))
+		}
+		say("coverage", "%d of %s, with %s of the busiest pod; %s ran at the end", h.CoveredHours, count(h.Hours, "hour"), count(h.Samples, "sample"), count(h.Pods, "pod"))
+		say("flaws", "%s", cmp.Or(flaws(h.Flaws).String(), "none"))
+		if !tuning.Reset.IsZero() {
+			say("left out", "all before the reset at %s", moment(tuning.Reset))
+		}
+		for _, span := range tuning.Ignore {
+			say("left out", "%s to %s, by ignoreHistory", moment(span.From), moment(span.To))
+		}
+		if h.OOMKills > 0 {
+			say("OOM kills", "%d, the last at %s", h.OOMKills, moment(h.LastOOMKill))
+		}
+		say("profile", "%s", cmp.Or(tuning.Profile, sizing.Balanced))
+	}
+	if data.Doubt != "" {
+		say("doubt", "%s, so nothing is lowered", data.Doubt)
+	}
+	return steps
+}
+
+// estimated returns the steps up to the uncapped target.
+func estimated(data sizing.Recommendation, r workload.Resource) []step {
+	var steps []step
+	if h := data.History; h != nil {
+		if peak, ok := h.Peak[r]; ok {
+			highest := "the highest sample"
+			if i := slices.IndexFunc(h.Days, func(day sizing.Day) bool { return day.Peak[r] == peak }); i >= 0 {
+				highest += ", on " + h.Days[i].Start.Format(time.DateOnly)
+			}
+			steps = []step{{"typical", r.Format(r.RoundUp(h.Typical[r])), "half of the samples are no higher"}, {"peak", r.Format(r.RoundUp(peak)), highest}}
+		}
+	}
+	raw, ok := data.Estimates[r]
+	if !ok {
+		return append(steps, step{"target", "none", "the source has too little to say"})
+	}
+	made := slices.DeleteFunc(slices.Clone(data.Steps), func(s sizing.Step) bool { return s.Resource != r })
+	if len(made) == 0 {
+		const why = "as the status has it"
+		made = []sizing.Step{{Name: "uncapped", Reason: why, Amount: raw.Target}, {Name: "lower bound", Reason: why, Amount: raw.Lower}, {Name: "upper bound", Reason: why, Amount: raw.Upper}}
+	}
+	for _, s := range made {
+		steps = append(steps, step{s.Name, exactly(r, s.Amount), s.Reason})
+	}
+	return steps
+}
+
+// exactly keeps enough of an amount that its rounding shows.
+func exactly(r workload.Resource, amount workload.Amount) string {
+	switch {
+	case amount%r.Unit() == 0:
+		return r.Format(amount)
+	case amount >= workload.MaxAmount/2:
+		return r.Format(r.RoundUp(amount))
+	}
+	return strconv.FormatFloat(float64((amount*10+workload.Mi-1)/workload.Mi)/10, 'f', 1, 64) + "Mi"
+}
+
+// capped returns the steps from the uncapped target to what recommend prints.
+func capped(advice bot.Advice, r workload.Resource) []step {
+	result, ok := advice.Capped[r]
+	if !ok {
+		return nil
+	}
+	var steps []step
+	from, how := advice.Estimates[r].Target, "within the caps"
+	if limit, bound := advice.Caps[r]; bound {
+		verb := "lowers"
+		if limit.Amount > from {
+			verb = "raises"
+		}
+		steps, from, how = append(steps, step{"cap", r.Format(limit.Amount), limit.Name + " " + verb + " the target"}), limit.Amount, "at the cap"
+	}
+	switch {
+	case result.Target == from:
+	case r == workload.CPU:
+		how += ", and rounded to whole cores (wholeCores)"
+	default:
+		how += ", and rounded up to a whole Mi"
+	}
+	return append(steps,
+		step{"target", r.Format(result.Target), how},
+		step{"range", r.Format(result.Lower) + "–" + r.Format(result.Upper), "the bounds, capped and rounded alike: a request between them is left alone"})
+}
+
+// decided returns today's amounts, what would become of them, and each rule that holds them back.
+func decided(e bot.Explanation, ref workload.ContainerRef, r workload.Resource) []step {
+	var steps []step
+	if today, ok := e.Today[ref]; ok {
+		now := newCurrent(today)
+		steps = append(steps, step{"today", now.request(r, ""), "the request in the " + now.From + "; the limit is " + quantity(now.Limits, r, "absent")})
+	} else if e.Today != nil {
+		steps = append(steps, step{"today", "?", "no template at hand states the request"})
+	}
+	label := "left alone"
+	for _, change := range e.Changes {
+		for _, slot := range change.Moved() {
+			if change.ContainerRef == ref && slot.Resource == r {
+				to, _ := change.To.Get(slot)
+				steps, label = append(steps, step{"new " + strings.TrimSuffix(string(slot.Side), "s"), r.Format(to), motive(change, slot) + "; " + place(change)}), "held back"
+			}
+		}
+	}
+	for _, skip := range e.Skips {
+		if concerns(skip, ref) && cmp.Or(skip.Resource, r) == r {
+			steps = append(steps, step{label, "", skip.Message + " (" + string(skip.Reason) + ")"})
+		}
+	}
+	return steps
+}
+
+func motive(change bot.Change, slot workload.Slot) string {
+	r := slot.Resource
+	now, stated := change.From.Request(r)
+	switch bounds, sized := change.Capped[r]; {
+	case change.Killed && r == workload.Memory:
+		return "an OOM kill calls for more"
+	case slot.Side == workload.Limits:
+		return "it has to move with the request"
+	case !stated:
+		return "the template states none"
+	case sized && now < bounds.Lower:
+		return "today's is below the range"
+	case sized && now > bounds.Upper:
+		return "today's is above the range"
+	default:
+		return "it moves with another amount that shares its setting"
+	}
+}
+
+func place(change bot.Change) string {
+	switch {
+	case len(change.Files) == 0:
+		return "give --repo to find the setting and prove the edit"
+	case change.Partial != "":
+		return "snug would edit " + strings.Join(change.Files, ", ") + ", with a partial proof: " + change.Partial
+	default:
+		return "snug would edit " + strings.Join(change.Files, ", ")
+	}
+}
+
+func concerns(skip workload.Skip, ref workload.ContainerRef) bool {
+	return skip.Fits(ref.Ref) && cmp.Or(skip.Container, ref.Container) == ref.Container
+}
+
+func moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }

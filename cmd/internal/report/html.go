@@ -1,0 +1,173 @@
+package report
+
+import (
+	"bufio"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/snugbot/snug/bot"
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+// pageRows is how many rows show at a time. Browsers are slow to lay out thousands.
+const pageRows = 100
+
+var (
+	//go:embed html/page.html
+	pageHTML string
+	//go:embed html/page.css
+	pageCSS template.CSS
+	//go:embed html/page.js
+	pageJS template.JS
+)
+
+// A webPage is what the template shows.
+type webPage struct {
+	Policy   string
+	CSS      template.CSS
+	JS       template.JS
+	PageRows int
+
+	// Compared says that today's requests were looked for. Uncounted containers have none that is known.
+	Compared    bool
+	Uncounted   int
+	Priced      bool
+	Extent      string
+	Flaws       string
+	Rows        []webRow
+	Totals      []*total
+	All         *total
+	Namespaces  []string
+	Skips       []workload.Skip
+	first, last time.Time
+}
+
+// A webRow is one container.
+type webRow struct {
+	workload.ContainerRef
+	Pods      int
+	Notes     []string
+	Resources []webResource
+}
+
+// A webResource is one resource of a container.
+type webResource struct {
+	Name          string
+	Today, Target figure
+	// Change is over all pods.
+	Change  figure
+	Outside bool
+	Plot    *plot
+}
+
+func writeHTML(out io.Writer, found bot.Report) error {
+	page := webPage{
+		Policy: fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src %s; script-src %s", digest(string(pageCSS)), digest(string(pageJS))),
+		CSS:    pageCSS, JS: pageJS, PageRows: pageRows, Compared: found.Today != nil, Priced: found.Prices.Known(),
+		Flaws: flaws(found.Flaws).String(), Skips: found.Skips, All: newTotal("", found.Prices),
+	}
+	for _, advice := range found.Advice {
+		page.add(advice, newRecommendation(advice, found), found.Prices)
+	}
+	for _, skip := range found.Skips {
+		page.Namespaces = append(page.Namespaces, skip.Namespace)
+	}
+	slices.Sort(page.Namespaces)
+	page.Namespaces = slices.Compact(page.Namespaces)
+	page.Extent = count(len(page.Rows), "container") + " in " + count(len(page.Totals), "namespace")
+	if !page.first.IsZero() {
+		page.Extent += ", with usage from " + moment(page.first) + " to " + moment(page.last)
+	}
+
+	layout, err := template.New("page").Parse(pageHTML)
+	if err != nil {
+		return err
+	}
+	buffered := bufio.NewWriter(out)
+	if err := layout.Execute(buffered, page); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+// digest is how a content security policy admits one inline text.
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
+
+func (p *webPage) add(advice bot.Advice, entry recommendation, prices bot.Prices) {
+	row := webRow{ContainerRef: advice.ContainerRef, Pods: 1, Notes: notes(advice)}
+	if h := advice.History; h != nil && h.Samples > 0 {
+		row.Pods = max(1, h.Pods)
+		if p.first.IsZero() || h.First.Before(p.first) {
+			p.first = h.First
+		}
+		if h.Last.After(p.last) {
+			p.last = h.Last
+		}
+	}
+	if entry.Current != nil {
+		row.Pods = entry.Current.Pods
+	}
+	for _, r := range workload.Resources {
+		row.Resources = append(row.Resources, newWebResource(advice, entry, r))
+	}
+	p.Rows = append(p.Rows, row)
+
+	if len(p.Totals) == 0 || p.Totals[len(p.Totals)-1].Namespace != row.Namespace {
+		p.Totals, p.Namespaces = append(p.Totals, newTotal(row.Namespace, prices)), append(p.Namespaces, row.Namespace)
+	}
+	if p.Compared && entry.Current == nil {
+		p.Uncounted++
+		return
+	}
+	p.All.add(entry, row.Pods)
+	p.Totals[len(p.Totals)-1].add(entry, row.Pods)
+}
+
+func newWebResource(advice bot.Advice, entry recommendation, r workload.Resource) webResource {
+	cell := webResource{Name: titles[r], Today: figure{Text: entry.Current.request(r, "?")}, Target: unknown, Change: unknown}
+	if entry.Current != nil {
+		cell.Today.Value = new(int64(entry.Current.Requests[r]))
+	}
+	target, sized := entry.Target[r]
+	if !sized {
+		return cell
+	}
+	cell.Target, cell.Plot = figure{Text: r.Format(target), Value: new(int64(target))}, newPlot(advice, entry, r)
+	if entry.Current != nil {
+		request := entry.Current.Requests[r]
+		cell.Change = difference(r, (target-request)*workload.Amount(entry.Current.Pods))
+		cell.Outside = request < entry.LowerBound[r] || request > entry.UpperBound[r]
+	}
+	return cell
+}
+
+var titles = map[workload.Resource]string{workload.CPU: "CPU", workload.Memory: "Memory"}
+
+// notes returns what a reader should know before trusting a container's amounts.
+func notes(advice bot.Advice) []string {
+	var found []string
+	for _, r := range workload.Resources {
+		if limit, ok := advice.Caps[r]; ok {
+			found = append(found, fmt.Sprintf("%s at %s", titles[r], limit.Name))
+		}
+	}
+	if h := advice.History; h != nil {
+		if h.OOMKills > 0 {
+			found = append(found, count(h.OOMKills, "OOM kill"))
+		}
+		if h.CoveredHours < h.Hours && advice.Doubt == "" {
+			found = append(found, fmt.Sprintf("samples in %d of %d hours", h.CoveredHours, h.Hours))
+		}
+		found = append(found, flaws(h.Flaws).String())
+	}
+	return slices.DeleteFunc(append(found, advice.Doubt), func(note string) bool { return note == "" })
+}
