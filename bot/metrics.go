@@ -49,7 +49,7 @@ func observeSuccess(at time.Time) {
 func observeResult(result Result) {
 	open := 0
 	for _, pull := range result.PullRequests {
-		if pull.Number != 0 && pull.Action != "closed" {
+		if pull.Number != 0 && pull.Action != Closed && pull.Action != Declined {
 			open++
 		}
 	}

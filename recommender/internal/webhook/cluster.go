@@ -52,6 +52,7 @@ type storedVPA struct {
 
 func parseVPA(object workload.Object) *storedVPA {
 	vpa, err := sizing.ParseVPA(object)
+	vpa.Labels = map[string]string{sizing.KeptLabel: object.Text("metadata", "labels", sizing.KeptLabel)}
 	if err == nil {
 		err = object.Map("status").Decode(&vpa.Status)
 	}
@@ -77,11 +78,14 @@ func targetOf(item any) ([]string, error) {
 
 var indexes = cache.Indexers{byTarget: targetOf, cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}
 
+// vpasOf leaves out a VPA that the recommender keeps: it sizes nothing, and makes way for any other.
 func (c *cluster) vpasOf(target workload.Ref) []*storedVPA {
 	items, _ := c.vpas.ByIndex(byTarget, target.String()) // it fails only for an unknown index
-	vpas := make([]*storedVPA, len(items))
-	for i, item := range items {
-		vpas[i] = item.(*storedVPA)
+	var vpas []*storedVPA
+	for _, item := range items {
+		if vpa := item.(*storedVPA); !sizing.Kept(vpa.VPA) {
+			vpas = append(vpas, vpa)
+		}
 	}
 	return vpas
 }

@@ -10,6 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/snugbot/snug/recommender/internal/live"
 )
 
 // timeoutSeconds is the longest that a webhook which is down delays a pod.
@@ -25,7 +27,7 @@ func (k *keeper) register(ctx context.Context) error {
 	policy, effects, timeout, versions := new(admissionv1.Ignore), new(admissionv1.SideEffectClassNone), new(int32(timeoutSeconds)), []string{"v1"}
 
 	vpas := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: header, Webhooks: []admissionv1.ValidatingWebhook{{
-		Name: "vpas.snugbot.io", Rules: rules(vpaResource.Group, vpaResource.Resource, admissionv1.Create, admissionv1.Update),
+		Name: "vpas.snugbot.io", Rules: rules(live.VPAResource.Group, live.VPAResource.Resource, admissionv1.Create, admissionv1.Update),
 		NamespaceSelector: selector, FailurePolicy: policy, SideEffects: effects, TimeoutSeconds: timeout, AdmissionReviewVersions: versions,
 	}}}
 	err := keep(ctx, k, api.ValidatingWebhookConfigurations(), vpas, func(c *admissionv1.ValidatingWebhookConfiguration) (changed bool) {

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/metadata"
@@ -19,11 +18,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/internal/live"
 	"github.com/snugbot/snug/recommender/internal/source"
 	"github.com/snugbot/snug/recommender/pause"
 )
-
-var vpaResource = vpav1.SchemeGroupVersion.WithResource("verticalpodautoscalers")
 
 // watch fills the caches, and keeps them current until the context ends.
 func watch(ctx context.Context, mgr manager.Manager, home string) (*cluster, error) {
@@ -53,7 +51,7 @@ func watch(ctx context.Context, mgr manager.Manager, home string) (*cluster, err
 		resource            schema.GroupVersionResource
 		namespace, selector string
 	}{
-		{&c.vpas, vpaResource, "", ""},
+		{&c.vpas, live.VPAResource, "", ""},
 		{&c.hpas, schema.GroupVersionResource{Group: "autoscaling", Version: "v2", Resource: "horizontalpodautoscalers"}, "", ""},
 		{&c.ranges, schema.GroupVersionResource{Version: "v1", Resource: "limitranges"}, "", ""},
 		{&c.quotas, schema.GroupVersionResource{Version: "v1", Resource: "resourcequotas"}, "", ""},
