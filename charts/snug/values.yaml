@@ -56,6 +56,8 @@ bot:
   enabled: true
   # The URL of the repository that deploys this cluster. The bot is installed once this is set.
   repo: ""
+  # Further repositories, which share the credentials and the values below.
+  moreRepos: []
   # Each of these is the flag of that name, and has its default when empty.
   roots: []
   base: ""

@@ -140,7 +140,7 @@ func TestOnlyEvidenceCloses(t *testing.T) {
 	s := quick(t, files{file: oversized, "web/web.yaml": other})
 	s.options.Roots = []string{"apps", "web"}
 	s.opened()
-	s.Commit(t, "main", files{file: "kind: [Deployment\n"})
+	s.Commit(t, "main", files{file: oversized + "broken: [\n"})
 	s.idle(modest(), bot.Held)
 	s.Commit(t, "main", files{file: strings.ReplaceAll(other, "web", "other")})
 	says(t, s.run(modest(), bot.Closed).PullRequests[0].Detail, "no longer has the workload")

@@ -4,6 +4,9 @@
 {{- fail "a GitHub App needs both bot.githubAppID and bot.secret.githubAppKey" }}
 {{- end }}
 {{- include "snug.flags" (dict "schedule" .schedule "time-zone" .timeZone "repo" .repo "base" .base "forge" .forge "forge-url" .forgeURL "cluster" .cluster "github-app-id" (int64 .githubAppID)) }}
+{{- range .moreRepos }}
+- {{ printf "--repo=%s" . | quote }}
+{{- end }}
 {{- range .roots }}
 - {{ printf "--root=%s" . | quote }}
 {{- end }}
