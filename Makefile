@@ -7,7 +7,7 @@ export CGO_ENABLED ?= 0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 GOTESTSUM := go run gotest.tools/gotestsum@v1.13.0 --format pkgname
 
-.PHONY: build demo tools test lint bench crds
+.PHONY: build demo tools test lint race fuzz soak bench generate crds dist
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/snug ./cmd/snug
@@ -25,8 +25,27 @@ lint: tools
 	go vet ./...
 	golangci-lint run ./...
 
-bench:
-	go test -run '^$$' -bench . -benchmem ./...
+race: tools
+	CGO_ENABLED=1 GOFLAGS=-race $(GOTESTSUM) -- -count=1 -timeout 40m ./...
+
+FUZZTIME ?= 30s
+fuzz:
+	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=: read -r file target; do \
+		go test -run '^$$' -fuzz "^$${target#func }$$" -fuzztime $(FUZZTIME) "./$${file%/*}" || exit 1; done
+
+SOAK ?= 10m
+soak: tools
+	go test -count=1 -timeout 0 -v -run Soak ./e2e/soak -soak $(SOAK)
+
+# One package at a time, since each figure is a ratio of times.
+bench: tools
+	go test -p 1 -timeout 0 -run '^$$' -bench . -benchmem ./...
+
+generate:
+	go test -count=1 ./cmd/snug ./e2e/api -update
+
+dist: tools
+	.ci/dist $(VERSION)
 
 crds:
 	.ci/crds

@@ -41,7 +41,11 @@ func (t *Tree) Locate(ctx context.Context, fields []workload.Field) (Located, er
 			return Located{}, fmt.Errorf("locate %s: it is not a container of a measured workload", field.ContainerRef)
 		}
 		if b.Operator != nil && b.Operator.Heap {
-			all.Derived[field.ContainerRef] = "the heap of a " + b.Operator.Kind
+			all.Derived[field.ContainerRef] = "the operator"
+		}
+		if b.Operator != nil && b.Operator.Preset && len(b.Resources(object)) == 0 {
+			all.Skips[field] = field.Skip(field.Resource, workload.NoSource, "the operator's own request and limit apply only while %s states no resources; write them out first", cascade.Title(object))
+			continue
 		}
 		c := t.homes[field.Ref].cascade
 		byCascade[c] = append(byCascade[c], field)

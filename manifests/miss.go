@@ -31,11 +31,12 @@ func (t *Tree) notRendered(measured workload.Ref, namesakes []candidate) Miss {
 		return Miss{workload.NotInRepository, fmt.Sprintf("no root renders %s; %s renders %s", measured, namesakes[0].cascade.Name, namesakes[0].Ref)}
 	case likeliest == nil:
 		return Miss{workload.NotInRepository, "no root renders it; if this repository deploys it, name its folder with --root"}
-	case likeliest.Err.Reason == workload.ChartUnavailable:
-		return Miss{workload.ChartUnavailable, "it may be in what did not render: " + likeliest.Err.Summary + "; give a copy with --chart NAME=DIR, or see the log"}
-	default:
-		return Miss{cmp.Or(likeliest.Err.Reason, workload.NotInRepository), "it may be in what did not render: " + likeliest.Err.Summary}
 	}
+	message := "it may be in what did not render: " + likeliest.Err.Summary
+	if likeliest.Err.Cause != nil {
+		message += "; the log says why"
+	}
+	return Miss{cmp.Or(likeliest.Err.Reason, workload.NotInRepository), message}
 }
 
 // likelihood rates how likely it is that a unit which failed holds a workload. Zero rules it out.

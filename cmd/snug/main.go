@@ -9,6 +9,8 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -32,6 +34,9 @@ by rendering, and opens a pull request. It never evicts a pod.`,
 		Example:       "  snug demo\n  snug plan --root clusters/prod",
 		SilenceErrors: true,
 		SilenceUsage:  true,
+	}
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl snug"}
 	}
 	root.SetErr(os.Stderr)
 	root.AddCommand(newDemo(), newRecommend(), newExplain(), newPlan(), newPR(), newCheck(), newVersion(), newCompletion())

@@ -18,6 +18,7 @@ func operator(v value) (manifests.Operator, error) {
 		"resources": into(&o.Resources, objectPath),
 		"replicas":  into(&o.Replicas, objectPath),
 		"heap":      into(&o.Heap, boolean),
+		"preset":    into(&o.Preset, boolean),
 	})
 	if err == nil && (o.Group == "" || o.Kind == "" || o.Workload == "" || o.Name == "" || o.Container == "" || o.Resources == "") {
 		err = v.errorf("an operator needs group, kind, workload, name, container and resources")

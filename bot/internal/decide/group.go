@@ -106,7 +106,7 @@ func (p *pod) changes(affected map[*knot][]workload.ContainerRef) []Change {
 		if change.To.Equal(change.From) {
 			continue
 		}
-		if p.Runner != p.Ref {
+		if p.Runner != p.Ref && p.Runner.Kind == "Rollout" {
 			change.AlsoAffects = append(change.AlsoAffects, workload.ContainerRef{Ref: p.Runner, Container: container.Name})
 		}
 		slices.SortFunc(change.AlsoAffects, workload.ContainerRef.Compare)

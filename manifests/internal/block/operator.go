@@ -25,6 +25,8 @@ type Operator struct {
 	Resources, Replicas string
 	// Heap says that the container sizes its heap from its memory limit.
 	Heap bool
+	// Preset says that the operator gives a container without resources a limit, which any value would take away.
+	Preset bool
 }
 
 const (
@@ -50,8 +52,8 @@ var Operators = []Operator{
 	{Group: strimzi, Kind: "KafkaNodePool", Workload: "StrimziPodSet", Name: "{label strimzi.io/cluster}-{name}", Container: "kafka", Resources: "resources", Replicas: "replicas", Heap: true},
 	{Group: strimzi, Kind: "KafkaConnect", Workload: "StrimziPodSet", Name: "{name}-connect", Container: "{name}-connect", Resources: "resources", Replicas: "replicas", Heap: true},
 
-	{Group: "elasticsearch.k8s.elastic.co", Kind: "Elasticsearch", Each: "spec.nodeSets", Workload: "StatefulSet", Name: "{name}-es-{item}", Container: "elasticsearch", Resources: "podTemplate.spec.containers[elasticsearch].resources", Replicas: "count", Heap: true},
-	{Group: "kibana.k8s.elastic.co", Kind: "Kibana", Workload: "Deployment", Name: "{name}-kb", Container: "kibana", Resources: "podTemplate.spec.containers[kibana].resources", Replicas: "count", Heap: true},
+	{Group: "elasticsearch.k8s.elastic.co", Kind: "Elasticsearch", Each: "spec.nodeSets", Workload: "StatefulSet", Name: "{name}-es-{item}", Container: "elasticsearch", Resources: "podTemplate.spec.containers[elasticsearch].resources", Replicas: "count", Heap: true, Preset: true},
+	{Group: "kibana.k8s.elastic.co", Kind: "Kibana", Workload: "Deployment", Name: "{name}-kb", Container: "kibana", Resources: "podTemplate.spec.containers[kibana].resources", Replicas: "count", Heap: true, Preset: true},
 }
 
 var placeholder = regexp.MustCompile(`\{(name|item|label [^}]+)\}`)

@@ -43,6 +43,9 @@ func (doc *Document) operations(d *draft, p Place, value splice.Value) []splice.
 			pointer, object = pointer+"/"+strconv.Itoa(hop.Position()), entered
 		case hop.List != nil:
 			pointer, object = pointer+"/"+strconv.Itoa(hop.Index), hop.Enter(map[string]any{hop.Key: hop.List})
+			if name, named := entered["name"].(string); named && d.first(doc, pointer) {
+				operations = append(operations, Operation("test", pointer+"/name", splice.Text(name)))
+			}
 		default:
 			object = entered
 		}

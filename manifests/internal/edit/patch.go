@@ -115,10 +115,11 @@ var unsafeInName = regexp.MustCompile(`[^a-z0-9.-]+`)
 func (d *draft) freeName(patch NewPatch) string {
 	stem := strings.Trim(unsafeInName.ReplaceAllString(strings.ToLower(patch.Target.Name), "-"), ".-")
 	for n := 1; ; n++ {
-		name := path.Join(patch.Folder, stem+"-resources.yaml")
+		suffix := "resources"
 		if n > 1 {
-			name = path.Join(patch.Folder, fmt.Sprintf("%s-resources-%d.yaml", stem, n))
+			suffix = strings.TrimSuffix(fmt.Sprint(unsafeInName.ReplaceAllString(strings.ToLower(patch.Target.Kind), "-"), "-", n-1), "-1")
 		}
+		name := path.Join(patch.Folder, stem+"-"+suffix+".yaml")
 		if _, _, err := d.repo.View(d.added).Resolve(path.Join(path.Dir(patch.Kustomization), name)); err != nil {
 			return name
 		}

@@ -41,11 +41,11 @@ func (r *Renderer) Mount(ctx context.Context, remote roots.Remote) (string, erro
 		return err
 	}))
 	if err := fetch.(func() error)(); err != nil {
-		what := "the remote base " + name
+		summary := "the remote base " + name + " could not be fetched"
 		if remote.Name != "" {
-			what = "the chart " + name
+			summary = "the chart " + name + " could not be fetched"
 		}
-		return "", &roots.Error{Reason: workload.ChartUnavailable, Summary: what + " could not be had", Cause: err}
+		return "", &roots.Error{Reason: workload.ChartUnavailable, Summary: summary, Cause: err}
 	}
 	return dir, nil
 }

@@ -1,0 +1,125 @@
+package manifests
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/snugbot/snug/manifests/roots"
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+func deployment(name string) string {
+	return `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: ` + name + `}
+spec:
+  template:
+    spec:
+      containers:
+        - name: app
+          resources:
+            requests: {cpu: 500m}
+---
+`
+}
+
+func fileSystem(files map[string]string) fstest.MapFS {
+	fsys := fstest.MapFS{}
+	for name, text := range files {
+		fsys[name] = &fstest.MapFile{Data: []byte(text)}
+	}
+	return fsys
+}
+
+// resize gives each workload's container new requests, in a change of its own.
+func resize(t *testing.T, fsys fs.FS, options Options, names ...string) (*Tree, Proof) {
+	t.Helper()
+	var fields []workload.Field
+	for _, name := range names {
+		ref := workload.Ref{Namespace: "shop", Kind: "Deployment", Name: name}
+		options.Measured = append(options.Measured, ref)
+		for _, r := range workload.Resources {
+			fields = append(fields, workload.Field{ContainerRef: workload.ContainerRef{Ref: ref, Container: "app"}, Slot: workload.Slot{Side: workload.Requests, Resource: r}})
+		}
+	}
+	tree, err := Load(t.Context(), fsys, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(tree.Close)
+	located, err := tree.Locate(t.Context(), fields)
+	if err != nil || len(located.Settings) != len(fields) {
+		t.Fatalf("%d settings for %d fields: %v %v", len(located.Settings), len(fields), located.Skips, err)
+	}
+	changes := make([]Change, len(names))
+	for i, setting := range located.Settings {
+		changes[i/2] = append(changes[i/2], Value{setting, 100 * setting.Fields()[0].Resource.Unit()})
+	}
+	proof, err := tree.Prove(t.Context(), changes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return tree, proof
+}
+
+func TestRendersDoNotGrowWithContainers(t *testing.T) {
+	for _, size := range []int{1, 100} {
+		var (
+			names []string
+			all   strings.Builder
+		)
+		for i := range size {
+			names = append(names, fmt.Sprint("api", i))
+			all.WriteString(deployment(names[i]))
+		}
+		tree, proof := resize(t, fileSystem(map[string]string{
+			"base/all.yaml": all.String(), "base/kustomization.yaml": "resources: [all.yaml]",
+			"prod/kustomization.yaml": "resources: [../base]", "staging/kustomization.yaml": "resources: [../base]",
+		}), Options{Roots: []string{"prod"}}, names...)
+		if len(proof.Files) != size+1 {
+			t.Errorf("%d workloads: %d files, want a patch for each and the kustomization", size, len(proof.Files))
+		}
+		// One as it is, one for the values that exist, one for the overrides and one for the proof.
+		if got := tree.engine.Renderer.Renders(); got != 4 {
+			t.Errorf("%d workloads took %d renders, want 4", size, got)
+		}
+	}
+}
+
+func TestAChangeThatReachesFurtherIsDroppedAlone(t *testing.T) {
+	_, proof := resize(t, fileSystem(map[string]string{
+		"api.yaml": deployment("api"), "web.yaml": deployment("web"),
+		"settings.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {cores: unknown}}",
+		"kustomization.yaml": `
+resources: [api.yaml, web.yaml, settings.yaml]
+replacements:
+  - source: {name: api, fieldPath: spec.template.spec.containers.0.resources.requests.cpu}
+    targets: [{select: {name: settings}, fieldPaths: [data.cores]}]`,
+	}), Options{Roots: []string{"."}}, "api", "web")
+	if got, want := proof.Outcomes[0].Unproved, "the edit also changes ConfigMap settings beyond its resources"; got != want {
+		t.Errorf("api: got %q, want %q", got, want)
+	}
+	if proof.Outcomes[1].Unproved != "" || len(proof.Files) != 1 || proof.Files[0].Path != "web.yaml" {
+		t.Errorf("want only web.yaml to change, got %+v", proof)
+	}
+}
+
+func TestARemoteBaseIsFetchedOnceAndNeverEdited(t *testing.T) {
+	var fetched []roots.Remote
+	fetch := func(_ context.Context, remote roots.Remote) (fs.FS, error) {
+		fetched = append(fetched, remote)
+		return fileSystem(map[string]string{"api/kustomization.yaml": "resources: [api.yaml]", "api/api.yaml": deployment("api")}), nil
+	}
+	fsys := fileSystem(map[string]string{"prod/kustomization.yaml": "resources:\n  - https://example.com/acme/bases//api?ref=v1\n"})
+	_, proof := resize(t, fsys, Options{Roots: []string{"prod"}, Fetch: fetch}, "api")
+	if len(fetched) != 1 || fetched[0].Version != "v1" {
+		t.Errorf("fetched %+v, want v1 once", fetched)
+	}
+	if len(proof.Files) != 2 || proof.Files[0].Path != "prod/api-resources.yaml" || !strings.Contains(string(proof.Files[1].After), "https://example.com/acme/bases//api?ref=v1\n") {
+		t.Errorf("want a patch, and the reference as it was; got %+v", proof.Files)
+	}
+}
