@@ -85,7 +85,12 @@ func decode(node *yaml.Node) any {
 	switch node.ShortTag() {
 	case yaml.NodeTagNull:
 		return nil
-	case yaml.NodeTagBool, yaml.NodeTagInt, yaml.NodeTagFloat:
+	case yaml.NodeTagInt:
+		// A chart's output has the same type, so a post-renderer changes no number.
+		if value := int64(0); node.Decode(&value) == nil {
+			return value
+		}
+	case yaml.NodeTagBool, yaml.NodeTagFloat:
 		var value any
 		if node.Decode(&value) == nil {
 			return value
