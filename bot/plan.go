@@ -51,7 +51,7 @@ func Plan(ctx context.Context, o Options, write bool) (Edits, error) {
 	edits := Edits{Skips: r.allSkips(), Files: files}
 	for _, proposal := range proposals {
 		edits.Changes = append(edits.Changes, proposal.Changes...)
-		edits.Texts = append(edits.Texts, proposal.Text())
+		edits.Texts = append(edits.Texts, proposal.Text(r.config.Prices))
 	}
 	slices.SortFunc(edits.Changes, func(a, b Change) int { return a.Compare(b.ContainerRef) })
 	if write {

@@ -52,7 +52,7 @@ func (p *Plan) Draft(step Step, proposal Proposal, files []gitops.File, limit in
 	if limit -= len(head) + reserve; limit < least {
 		return Draft{}, fmt.Errorf("%s has too many changes for one pull request; choose a narrower pullRequests.groupBy", step.Branch)
 	}
-	d.Body = head + Text{Body: lead + proposal.Text().Body}.Fit(limit)
+	d.Body = head + Text{Body: lead + proposal.Text(p.Config.Prices).Body}.Fit(limit)
 	d.Unready = slices.ContainsFunc(moves, func(m Move) bool { return p.habits(m.Ref).Draft })
 	branch, _ := p.Branch(step.Branch)
 	d.Pushed = p.mine(branch) && branch.Parent == p.Base.Commit && branch.Trailers[amountsTrailer] == amounts(moves)

@@ -6,46 +6,83 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/snugbot/snug/bot/internal/config"
 	"github.com/snugbot/snug/manifests/workload"
 )
 
-// effects lists what a merge does.
-func (p Proposal) effects() string {
-	lines := []string{p.balance()}
+// effects lists what a merge does, with what could change a reviewer's mind first.
+func (p Proposal) effects(prices config.Prices) []string {
+	var warnings, restarts, notes, affected []string
 	for _, w := range p.Workloads {
-		lines = append(lines, p.restart(w))
+		if p.downtime(w) {
+			warnings = append(warnings, p.restart(w))
+		} else {
+			restarts = append(restarts, p.restart(w))
+		}
 	}
-	proof := "Rendering the repository shows that nothing else changes."
-	var affected []string
+	proof := " Rendering the repository shows that nothing else changes."
 	for _, change := range p.Changes {
-		for _, r := range workload.Resources {
-			if limit, ok := change.Caps[r]; ok {
-				lines = append(lines, fmt.Sprintf("**Capped:** the %s of %s stops at %s, by %s.", r, p.name(change.ContainerRef), r.Format(limit.Amount), prose(limit.Name)))
-			}
-		}
-		if change.Webhook {
-			lines = append(lines, "**Already applied to new pods** by the VPA's update mode. This makes Git follow, and keeps the limit ratio that the webhook scales by.")
-		}
 		if change.Partial != "" {
-			proof = "**The proof is partial:** " + prose(change.Partial) + "."
+			proof, warnings = "", append(warnings, "**The proof is partial:** "+prose(change.Partial)+".")
 		}
-		for _, note := range change.Notes {
-			lines = append(lines, "**Note:** "+prose(note)+".")
-		}
-		affected = append(affected, each(change.AlsoAffects, p.name)...)
+		notes, affected = append(notes, p.notes(change)...), append(affected, each(change.AlsoAffects, p.name)...)
 	}
 	if slices.Sort(affected); len(affected) > 0 {
-		lines = append(lines, "**Also resizes** "+list(slices.Compact(affected))+", by the same setting.")
+		warnings = append(warnings, "**Also resizes** "+few(slices.Compact(affected))+", by the same setting.")
 	}
-	lines = append(lines, "**Edits** "+list(each(p.files(), code))+". "+proof)
-
-	var b strings.Builder
-	for i, line := range lines {
-		if slices.Index(lines, line) == i {
-			b.WriteString("- " + line + "\n")
+	for _, skip := range p.Skips {
+		if p.stopsShort(skip) {
+			notes = append(notes, "**Stops short** for "+p.skip(skip)+".")
 		}
 	}
-	return b.String()
+	files := few(each(p.files(), code))
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Concat([]string{p.balance() + p.cost(prices), "**Edits** " + files + "." + proof}, warnings, notes, restarts), func(line string) bool {
+		repeated := seen[line]
+		seen[line] = true
+		return repeated
+	})
+}
+
+func (p Proposal) notes(change Change) []string {
+	var notes []string
+	for _, r := range workload.Resources {
+		if limit := change.Caps[r]; change.capped(r) {
+			notes = append(notes, fmt.Sprintf("**Capped:** the %s request of %s stops at %s, by %s. Usage alone calls for %s.",
+				r, p.name(change.ContainerRef), r.Format(change.Capped[r].Target), prose(limit.Name), r.Format(r.RoundUp(change.Estimates[r].Target))))
+		}
+	}
+	if change.Doubt != "" {
+		notes = append(notes, "**The data is thin:** "+prose(change.Doubt)+".")
+	}
+	if change.Webhook {
+		notes = append(notes, "**Already applied to new pods** by the VPA's update mode. This makes Git follow, and keeps the limit ratio that the webhook scales by.")
+	}
+	for _, note := range change.Notes {
+		notes = append(notes, "**Note:** "+prose(note)+".")
+	}
+	return notes
+}
+
+// capped reports whether a request moves to a target that a cap has set.
+func (c Change) capped(r workload.Resource) bool {
+	_, bound := c.Caps[r]
+	from, _ := c.From.Request(r)
+	to, _ := c.To.Request(r)
+	return bound && to != from && to == c.Capped[r].Target
+}
+
+// cost words the balance in money, as a further sentence.
+func (p Proposal) cost(prices config.Prices) string {
+	const cent = 0.01
+	switch saved := prices.Monthly(p.Freed()); {
+	case saved >= cent:
+		return " That is an estimated **" + prices.Format(saved) + " a month less**."
+	case saved <= -cent:
+		return " That is an estimated **" + prices.Format(-saved) + " a month more**."
+	default:
+		return ""
+	}
 }
 
 // Pods returns how many pods a workload runs, if its template or the number that was seen says so.
@@ -99,8 +136,10 @@ func (p Proposal) balance() string {
 	total, scope := 0, ""
 	for _, w := range p.Workloads {
 		pods, known := p.pods(w)
-		if total += pods; !known {
+		if total += pods; !known && len(p.Workloads) == 1 {
 			scope = " for each pod"
+		} else if !known {
+			scope = ", counting one pod where the number is unknown"
 		}
 	}
 	if scope == "" {
@@ -146,7 +185,7 @@ func (p Proposal) downtime(w *workload.Workload) bool {
 }
 
 func (p Proposal) restart(w *workload.Workload) string {
-	name := w.Runner.Kind + " " + code(workload.Ref{Namespace: w.Namespace, Name: w.Runner.Name}.String())
+	name := prose(w.Runner.Kind) + " " + code(workload.Ref{Namespace: w.Namespace, Name: w.Runner.Name}.String())
 	pods, known := p.pods(w)
 	which := "every pod"
 	if known {

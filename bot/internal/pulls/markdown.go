@@ -2,6 +2,7 @@ package pulls
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -40,10 +41,45 @@ func list(items []string) string {
 	return strings.Join(items[:len(items)-1], ", ") + " and " + items[len(items)-1]
 }
 
+// few is list for items that may be many.
+func few(items []string) string {
+	const most = 5
+	if len(items) <= most+1 {
+		return list(items)
+	}
+	return strings.Join(items[:most], ", ") + " and " + strconv.Itoa(len(items)-most) + " more"
+}
+
 func each[T any](items []T, word func(T) string) []string {
 	words := make([]string, len(items))
 	for i, item := range items {
 		words[i] = word(item)
 	}
 	return words
+}
+
+func head(lines []string, n int) []string { return lines[:min(n, len(lines))] }
+func tail(lines []string, n int) []string { return lines[min(n, len(lines)):] }
+
+func row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
+
+// table is empty without rows, as bullets is without items and fold without content.
+func table(header string, rows []string) string {
+	if len(rows) == 0 {
+		return ""
+	}
+	return header + strings.Join(rows, "")
+}
+
+func bullets(items []string) string {
+	return strings.Join(each(items, func(item string) string { return "- " + item + "\n" }), "")
+}
+
+const foldStart, foldEnd = "<details><summary>", "\n</details>\n"
+
+func fold(summary, content string) string {
+	if content == "" {
+		return ""
+	}
+	return foldStart + summary + "</summary>\n\n" + content + foldEnd
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/snugbot/snug/bot/internal/config"
 	"github.com/snugbot/snug/manifests/workload"
 )
 
@@ -18,16 +19,36 @@ type Text struct {
 
 // Fit returns the body, cut by whole lines to a length in bytes.
 func (t Text) Fit(limit int) string {
-	const cut = "\n\nThe rest is left out for length. `snug plan -o markdown` prints all of it.\n"
+	const cut = "\nThe rest is left out for length. `snug plan -o markdown` prints all of it.\n"
 	if len(t.Body) <= limit {
 		return t.Body
 	}
-	return t.Body[:strings.LastIndexByte(t.Body[:limit-len(cut)], '\n')+1] + cut
+	kept := t.Body[:strings.LastIndexByte(t.Body[:max(0, limit-len(cut)-len(foldEnd))], '\n')+1]
+	if strings.LastIndex(kept, "\n"+foldStart) > strings.LastIndex(kept, foldEnd) {
+		kept += foldEnd
+	}
+	return kept + cut
 }
 
-// Text words the proposal.
-func (p Proposal) Text() Text {
-	sections := []string{p.table(), p.effects(), p.leftAlone(), decline}
+// Text words the proposal. What a reviewer must see comes first and fits on a screen; the rest is folded away.
+func (p Proposal) Text(prices config.Prices) Text {
+	const shownAmounts, shownEffects, shownBacktests = 8, 10, 4
+	amounts, effects, backtests := p.amountRows(), p.effects(prices), p.backtestRows()
+	shownBacktest, foldedBacktest := table(backtestHeader, backtests), ""
+	if len(backtests) > shownBacktests {
+		shownBacktest, foldedBacktest = "", shownBacktest
+	}
+	// Fit cuts from the end, so all that may be long comes there.
+	sections := []string{
+		table(amountsHeader, head(amounts, shownAmounts)), bullets(head(effects, shownEffects)), p.window(), shownBacktest, decline,
+		fold(count(len(effects)-shownEffects, "more effect"), bullets(tail(effects, shownEffects))),
+		fold(count(len(amounts)-shownAmounts, "more amount"), table(amountsHeader, tail(amounts, shownAmounts))),
+		fold("Daily peaks and backtest", foldedBacktest),
+		fold("Left alone", bullets(p.leftAlone())),
+	}
+	if more := len(amounts) - shownAmounts; more > 0 {
+		sections[0] += "| and " + count(more, "more amount") + ", below | | | | |\n"
+	}
 	return Text{Title: p.title(), Body: strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n")}
 }
 
@@ -96,15 +117,16 @@ func (p Proposal) name(c workload.ContainerRef) string {
 	return code(strings.TrimSuffix(c.String(), "/"))
 }
 
-func (p Proposal) table() string {
-	var b strings.Builder
-	b.WriteString("| Container | Amount | Before | After | Observed |\n|---|---|--:|--:|---|\n")
+const amountsHeader = "| Container | Amount | Before | After | Observed |\n|---|---|--:|--:|---|\n"
+
+func (p Proposal) amountRows() []string {
+	var rows []string
 	for _, change := range p.Changes {
 		for _, slot := range change.Moved() {
-			fmt.Fprintf(&b, "| %s | %s | %s | **%s** | %s |\n", p.name(change.ContainerRef), slot, written(change.From, slot), written(change.To, slot), observed(change, slot.Resource))
+			rows = append(rows, row(p.name(change.ContainerRef), slot.String(), written(change.From, slot), "**"+written(change.To, slot)+"**", observed(change, slot.Resource)))
 		}
 	}
-	return b.String()
+	return rows
 }
 
 func observed(c Change, r workload.Resource) string {
@@ -122,16 +144,22 @@ func observed(c Change, r workload.Resource) string {
 	return text
 }
 
-func (p Proposal) leftAlone() string {
-	if len(p.Skips) == 0 {
-		return ""
+// leftAlone words the skips that are not among the effects.
+func (p Proposal) leftAlone() []string {
+	return each(slices.DeleteFunc(slices.Clone(p.Skips), p.stopsShort), p.skip)
+}
+
+// stopsShort reports whether a skip names the rule that keeps a moving amount from its target. A cap has its own line.
+func (p Proposal) stopsShort(skip workload.Skip) bool {
+	i, found := slices.BinarySearchFunc(p.Changes, skip.ContainerRef, func(c Change, ref workload.ContainerRef) int { return c.Compare(ref) })
+	if !found || skip.Reason == workload.SmallChange || skip.Reason == workload.Policy && p.Changes[i].capped(skip.Resource) {
+		return false
 	}
-	var b strings.Builder
-	b.WriteString("<details><summary>Left alone, or stopped short</summary>\n\n")
-	for _, skip := range p.Skips {
-		fmt.Fprintf(&b, "- %s: %s (%s)\n", strings.TrimSpace(p.name(skip.ContainerRef)+" "+string(skip.Resource)), prose(skip.Message), code(string(skip.Reason)))
-	}
-	return b.String() + "\n</details>\n"
+	return slices.ContainsFunc(p.Changes[i].Moved(), func(slot workload.Slot) bool { return skip.Resource == "" || skip.Resource == slot.Resource })
+}
+
+func (p Proposal) skip(s workload.Skip) string {
+	return fmt.Sprintf("%s: %s (%s)", strings.TrimSpace(p.name(s.ContainerRef)+" "+string(s.Resource)), prose(s.Message), code(string(s.Reason)))
 }
 
 func count(n int, noun string) string {

@@ -10,16 +10,18 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"slices"
 
 	"github.com/snugbot/snug/bot"
 	"github.com/snugbot/snug/cmd/internal/report"
+	"github.com/snugbot/snug/manifests/workload"
 	"github.com/snugbot/snug/recommender"
 )
 
-//go:embed fleet
+//go:embed all:fleet
 var embedded embed.FS
 
-// Run prints the recommendations, the diff and the first pull request.
+// Run prints the recommendations, the diff and the first pull request. It leaves out what needs no change.
 func Run(ctx context.Context, out io.Writer, log *slog.Logger) error {
 	fleet, err := fs.Sub(embedded, "fleet")
 	if err != nil {
@@ -38,6 +40,7 @@ func Run(ctx context.Context, out io.Writer, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
+	edits.Skips = slices.DeleteFunc(edits.Skips, func(skip workload.Skip) bool { return skip.Reason == workload.SmallChange })
 	proposed := len(edits.Texts)
 	edits.Texts = edits.Texts[:min(1, proposed)]
 	return errors.Join(

@@ -25,19 +25,22 @@ type load struct {
 var loads = []load{
 	{"Deployment", "api", "app", 3, 0.26, 250},
 	{"Deployment", "web", "nginx", 2, 0.08, 60},
-	{"StatefulSet", "cache", "redis", 1, 0.05, 480},
+	{"StatefulSet", "cache", "redis", 1, 0.06, 480},
 }
 
-// usage returns a CSV history with a daily rhythm and some noise.
+// weekdays has how busy each day is, from Sunday on.
+var weekdays = [7]float64{0.35, 0.85, 0.8, 0.9, 0.85, 1, 0.5}
+
+// usage returns a CSV history with a daily and a weekly rhythm, and some noise.
 func usage() []byte {
 	noise := rand.New(rand.NewPCG(1, 1))
 	csv := []byte("timestamp,namespace,kind,workload,pod,container,cpu_cores,memory_bytes\n")
 	for at := end.AddDate(0, 0, -days); at.Before(end); at = at.Add(step) {
-		busy := (1 - math.Cos(2*math.Pi*float64(at.Hour())/24)) / 2
+		busy := (1 - math.Cos(2*math.Pi*float64(at.Hour())/24)) / 2 * weekdays[at.Weekday()]
 		for _, l := range loads {
 			for pod := range l.pods {
 				cores := l.cores * (0.3 + 0.7*busy) * (0.8 + 0.3*noise.Float64())
-				memory := l.mebibytes * (1 << 20) * (0.85 + 0.12*busy + 0.03*noise.Float64())
+				memory := l.mebibytes * (1 << 20) * (0.62 + 0.35*busy + 0.03*noise.Float64())
 				csv = fmt.Appendf(csv, "%d,shop,%s,%s,%[3]s-%d,%s,%.4f,%.0f\n", at.Unix(), l.kind, l.name, pod, l.container, cores, memory)
 			}
 		}

@@ -1,0 +1,1 @@
+prices: {coreMonth: 24, gibMonth: 3.2}
