@@ -102,7 +102,7 @@ func (l *loop) Start(ctx context.Context) error {
 			due = l.plan(time.Now())
 		case request := <-requests:
 			// A scheduled run may have met it while it waited.
-			if request != met {
+			if request > met {
 				met = l.whole(ctx, triggered)
 			}
 		case job := <-l.Extra:

@@ -78,12 +78,14 @@ func (h Home) update(ctx context.Context, edit func(*corev1.ConfigMap)) (stored 
 	return stored, nil
 }
 
-// await returns a ConfigMap once it is there and passes a test. It fails only when the context ends.
+// await returns a ConfigMap once it passes a test, which gets nil for a deletion. It fails only when the context ends.
 func (h Home) await(ctx context.Context, name string, test func(*corev1.ConfigMap) bool) (*corev1.ConfigMap, error) {
 	source := cache.NewListWatchFromClient(h.client.RESTClient(), "configmaps", h.namespace, fields.OneTermEqualSelector("metadata.name", name))
 	event, err := watchtools.UntilWithSync(ctx, source, &corev1.ConfigMap{}, nil, func(event watch.Event) (bool, error) {
-		stored, ok := event.Object.(*corev1.ConfigMap)
-		return ok && event.Type != watch.Deleted && test(stored), nil
+		if event.Type == watch.Deleted {
+			return test(nil), nil
+		}
+		return test(event.Object.(*corev1.ConfigMap)), nil
 	})
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
@@ -106,7 +108,7 @@ func (h Home) Paused(ctx context.Context) (pause.State, error) {
 
 // AwaitPause returns once snug is paused.
 func (h Home) AwaitPause(ctx context.Context) (pause.State, error) {
-	stored, err := h.await(ctx, pause.Name, func(stored *corev1.ConfigMap) bool { return pause.Parse(stored).Holds(time.Now()) })
+	stored, err := h.await(ctx, pause.Name, func(stored *corev1.ConfigMap) bool { return stored != nil && pause.Parse(stored).Holds(time.Now()) })
 	if err != nil {
 		return pause.State{}, err
 	}

@@ -87,6 +87,10 @@ func (h Home) Finish(ctx context.Context, request int, succeeded time.Time, answ
 // AwaitRequest returns once there is a request above a number that no run has met.
 func (h Home) AwaitRequest(ctx context.Context, above int) (int, error) {
 	stored, err := h.await(ctx, recordName, func(stored *corev1.ConfigMap) bool {
+		if stored == nil {
+			_, _ = h.create(ctx) // if this fails, the next run does it
+			return false
+		}
 		r := parseRecord(stored)
 		return r.Requested > max(r.Answered, above)
 	})
@@ -102,18 +106,19 @@ func (h Home) Ask(ctx context.Context) ([]byte, error) {
 	if _, err := h.maps.Get(ctx, recordName, metav1.GetOptions{}); err != nil && !apierrors.IsNotFound(err) {
 		return nil, h.failed(err)
 	}
-	if _, err := h.await(ctx, recordName, func(*corev1.ConfigMap) bool { return true }); err != nil {
+	if _, err := h.await(ctx, recordName, func(stored *corev1.ConfigMap) bool { return stored != nil }); err != nil {
 		return nil, fmt.Errorf("no bot has run in the namespace %s; name the bot's with --home: %w", h.namespace, err)
 	}
 	var request int
 	if _, err := h.update(ctx, func(stored *corev1.ConfigMap) {
 		r := parseRecord(stored)
-		request = max(r.Requested, r.Answered) + 1
+		// The time keeps the numbers rising after the record was deleted.
+		request = max(r.Requested+1, r.Answered+1, int(time.Now().Unix()))
 		stored.Data[requestedKey] = strconv.Itoa(request)
 	}); err != nil {
 		return nil, err
 	}
-	stored, err := h.await(ctx, recordName, func(stored *corev1.ConfigMap) bool { return parseRecord(stored).Answered >= request })
+	stored, err := h.await(ctx, recordName, func(stored *corev1.ConfigMap) bool { return stored != nil && parseRecord(stored).Answered >= request })
 	if err != nil {
 		return nil, fmt.Errorf("the bot in the namespace %s has not answered, and the request stands; check that it runs, or allow a longer --timeout: %w", h.namespace, err)
 	}
