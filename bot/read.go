@@ -7,10 +7,12 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"slices"
 
 	"github.com/snugbot/snug/bot/internal/cluster"
 	"github.com/snugbot/snug/bot/internal/config"
 	"github.com/snugbot/snug/gitops"
+	"github.com/snugbot/snug/manifests/workload"
 	"github.com/snugbot/snug/recommender"
 	"github.com/snugbot/snug/recommender/sizing"
 )
@@ -61,8 +63,22 @@ func (o Options) read(ctx context.Context, repo snapshot) (inputs, error) {
 	if source.Cluster == nil {
 		return in, nil
 	}
-	in.live, err = cluster.Read(ctx, source.Cluster, source.Filter.Namespace, gitops.DeployerKinds())
+	if in.live, err = cluster.Read(ctx, source.Cluster, source.Filter.Namespace, gitops.DeployerKinds()); err != nil {
+		return inputs{}, err
+	}
+	err = o.obeyResets(ctx, &in, nil)
 	return in, err
+}
+
+// obeyResets makes the reading obey the reset annotations of live and rendered objects.
+func (o Options) obeyResets(ctx context.Context, in *inputs, rendered []workload.Object) error {
+	obeyed, err := in.source.Obey(ctx, in.reading, slices.Concat(in.live.Objects, rendered))
+	if err != nil {
+		return err
+	}
+	o.warn(obeyed.Warnings[len(in.reading.Warnings):])
+	in.reading = obeyed
+	return nil
 }
 
 // readConfig reads the configuration of a repository. One without the file has the defaults.

@@ -9,12 +9,12 @@ import (
 	"github.com/snugbot/snug/recommender/sizing"
 )
 
-// Obey returns a Reading of the source that also obeys the reset annotations of rendered workloads and VPAs. It reads
-// again only if one of them cuts into the history that the first Reading rests on. Its Warnings are the new ones.
-func (s Source) Obey(ctx context.Context, first Reading, rendered []workload.Object) (Reading, error) {
+// Obey returns a Reading of the source that also obeys the reset annotations of workloads and VPAs, live or rendered. It
+// reads again only if one cuts into the history that the first Reading rests on. It adds to the Warnings.
+func (s Source) Obey(ctx context.Context, first Reading, objects []workload.Object) (Reading, error) {
 	resets := source.Resets{}
-	first.Warnings = nil
-	for _, object := range rendered {
+	first.Warnings = slices.Clip(first.Warnings)
+	for _, object := range objects {
 		text, ref := object.Text("metadata", "annotations", source.ResetAnnotation), object.Ref()
 		if text == "" {
 			continue
@@ -23,7 +23,7 @@ func (s Source) Obey(ctx context.Context, first Reading, rendered []workload.Obj
 			vpa, _ := sizing.ParseVPA(object) // it has its target even so
 			ref = sizing.Target(vpa)
 		}
-		if err := resets.Note(ref, text); err != nil {
+		if err := resets.Note(ref, text); err != nil && !slices.Contains(first.Warnings, err.Error()) {
 			first.Warnings = append(first.Warnings, err.Error())
 		}
 	}

@@ -23,7 +23,7 @@ func TestADayOfUsageBecomesASteadyStatusWithEvidence(t *testing.T) {
 	s := parallel(t)
 	pod := s.app("api")
 	service := s.start()
-	samples := day(pod, "300m", "200Mi")
+	samples := day(pod, "200Mi")
 	s.feed(samples[:2]...)
 	s.await("api", millicores(300, 400), says(vpav1.LowConfidence, "ShortHistory"))
 	if skips := s.recommend().Skips; len(skips) != 1 || skips[0].Reason != "not-enough-history" {
@@ -78,7 +78,7 @@ func TestKillingTheLeaderLosesAtMostOneCheckpointInterval(t *testing.T) {
 	s := parallel(t)
 	pod := s.app("api")
 	leader := s.start("--checkpoint-interval", interval.String())
-	s.feed(day(pod, "300m", "200Mi")...)
+	s.feed(day(pod, "200Mi")...)
 	follower := s.start("--checkpoint-interval", "1h")
 
 	// These peaks are too small to move the status, which would save them at once.

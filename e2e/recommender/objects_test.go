@@ -79,9 +79,9 @@ func usage(container, cpu, memory string) map[string]lab.Usage {
 	return map[string]lab.Usage{container: {CPU: cpu, Memory: memory}}
 }
 
-// day is enough history for an amount to fall.
-func day(pod, cpu, memory string) []lab.Sample {
-	return lab.Hourly(pod, 25, usage("app", cpu, memory))
+// day is enough history for an amount to fall, at 300 millicores.
+func day(pod, memory string) []lab.Sample {
+	return lab.Hourly(pod, 25, usage("app", "300m", memory))
 }
 
 // now is dated a little ahead, so that it follows a reset that was just made.

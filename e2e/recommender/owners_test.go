@@ -99,7 +99,7 @@ func TestAKeptVPAHandsOverToTheTeamsOwn(t *testing.T) {
 	s.await(kept.Name, says(vpav1.RecommendationProvided, "NoSamples"))
 	const reset = "2020-01-01T00:00:00Z"
 	s.patch(kept, `{"metadata": {"annotations": {"snugbot.io/reset": %q}}}`, reset)
-	s.feed(append(day(pod, "300m", "700Mi"), now(pod, "300m", "100Mi"))...)
+	s.feed(append(day(pod, "700Mi"), now(pod, "300m", "100Mi"))...)
 
 	s.serve("Deployment", "api")
 	s.awaitVPAs("api", "web-deployment-snug")
@@ -107,6 +107,8 @@ func TestAKeptVPAHandsOverToTheTeamsOwn(t *testing.T) {
 		t.Errorf("the team's VPA has the annotations %v, want the reset", heir.Annotations)
 	}
 
+	// A team's VPA stays, even one that was copied with the label.
+	s.patch(s.get("api"), `{"metadata": {"labels": {"snugbot.io/kept": "true"}}}`)
 	s.apply(label, s.name, "false")
 	s.awaitVPAs("api")
 }

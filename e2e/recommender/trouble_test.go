@@ -17,7 +17,7 @@ func TestAnOutageKeepsTheLastRecommendation(t *testing.T) {
 	pod := s.app("api")
 	service := s.start()
 	s.await("api", says(vpav1.RecommendationProvided, "NoSamples"))
-	s.feed(day(pod, "300m", "200Mi")...)
+	s.feed(day(pod, "200Mi")...)
 	before := s.await("api", millicores(300, 400), confident)
 	same := func(v *vpa) bool { return cmp.Equal(entries(v), entries(before)) }
 
@@ -120,8 +120,8 @@ func TestACRDWithoutAStatusSubresource(t *testing.T) {
 	}
 
 	s.metrics = lab.StartMetrics(t, s.Kube)
-	s.feed(now(pod, "100m", "100Mi"))
-	before := s.await("api", millicores(100, 160), says(vpav1.LowConfidence, "ShortHistory"))
+	s.feed(day(pod, "100Mi")[0])
+	before := s.await("api", millicores(300, 400), says(vpav1.LowConfidence, "ShortHistory"))
 	s.metrics.Await(t, s.name, 5)
 	if after := s.get("api"); after.ResourceVersion != before.ResourceVersion {
 		t.Errorf("each write causes another: %s", cmp.Diff(before, after))

@@ -37,7 +37,7 @@ var buildSnug = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	defer unlock()
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./cmd/snug") //nolint:noctx // it outlives the test that asked
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./cmd/snug")
 	build.Dir = Top()
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build snug: %w\n%s", err, output)

@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"fmt"
 	"math"
 	"runtime"
 	"strconv"
@@ -237,17 +236,15 @@ func BenchmarkHeap(b *testing.B) {
 
 // BenchmarkStart registers 10,000 workloads from their API objects.
 func BenchmarkStart(b *testing.B) {
-	for _, namespaces := range []int{100, 1} {
-		apps := newApps(10_000, namespaces)
-		b.Run(fmt.Sprintf("namespaces=%d/snug", namespaces), func(b *testing.B) {
-			for b.Loop() {
-				register(b, trim(apps))
-			}
-		})
-		b.Run(fmt.Sprintf("namespaces=%d/upstream", namespaces), func(b *testing.B) {
-			for b.Loop() {
-				registerUpstream(b, apps)
-			}
-		})
-	}
+	apps := newApps(10_000, 100)
+	b.Run("snug", func(b *testing.B) {
+		for b.Loop() {
+			register(b, trim(apps))
+		}
+	})
+	b.Run("upstream", func(b *testing.B) {
+		for b.Loop() {
+			registerUpstream(b, apps)
+		}
+	})
 }

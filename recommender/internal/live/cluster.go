@@ -29,7 +29,7 @@ import (
 	"github.com/snugbot/snug/manifests/workload"
 )
 
-// NamespaceLabel, set to "true" on a namespace, asks for a VPA for each of its workloads.
+// NamespaceLabel asks for a VPA for each workload of a namespace where it is "true".
 const NamespaceLabel = "snugbot.io/recommend"
 
 // VPAResource is where VPAs are kept.

@@ -159,7 +159,11 @@ func NewVPA(meta metav1.Object, whole workload.Object) *VPA {
 	vpa, err := sizing.ParseVPA(whole)
 	vpa.UID, vpa.ResourceVersion, vpa.Generation = meta.GetUID(), meta.GetResourceVersion(), meta.GetGeneration()
 	vpa.CreationTimestamp, vpa.DeletionTimestamp = meta.GetCreationTimestamp(), meta.GetDeletionTimestamp()
-	vpa.Annotations, vpa.Labels = only(meta.GetAnnotations(), source.ResetAnnotation), only(meta.GetLabels(), sizing.KeptLabel)
+	vpa.Annotations = only(meta.GetAnnotations(), source.ResetAnnotation)
+	// Without an owner it is a team's copy of a kept VPA, which must never be deleted.
+	if len(meta.GetOwnerReferences()) > 0 {
+		vpa.Labels = only(meta.GetLabels(), sizing.KeptLabel)
+	}
 	if whole.Map("status").Decode(&vpa.Status) != nil {
 		vpa.Status.Recommendation = nil // it is written afresh
 	}

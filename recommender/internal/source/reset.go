@@ -10,7 +10,7 @@ import (
 	"github.com/snugbot/snug/recommender/sizing"
 )
 
-// ResetAnnotation, on a workload or its VPA, holds the time before which the workload's history doesn't count.
+// ResetAnnotation holds the time before which a workload's history doesn't count. It may be on the workload or its VPA.
 const ResetAnnotation = "snugbot.io/reset"
 
 // ParseReset reads the text of a ResetAnnotation. Without one the time is zero.
