@@ -10,6 +10,9 @@ import (
 	"github.com/snugbot/snug/manifests/workload"
 )
 
+// routeAttempts keeps one misspelt name from having the others added again at every run.
+const routeAttempts = 3
+
 // settle sees to what surrounds an open pull request: its routing and its auto-merge. Each is done until it has succeeded
 // once, so that what a person then undoes stays undone.
 func (p publisher) settle(ctx context.Context, step *pulls.Step) error {
@@ -18,8 +21,10 @@ func (p publisher) settle(ctx context.Context, step *pulls.Step) error {
 		return nil
 	}
 	marker, current := record.Marker, step.Action != Held
-	if routing, some := p.plan.Routing(marker); some && current && !marker.Routed {
-		marker.Routed = p.tolerate(p.repo.Route(ctx, record.Pull, routing))
+	if routing, some := p.plan.Routing(marker); some && current && !marker.Routed && marker.RouteFaults < routeAttempts {
+		if marker.Routed = p.tolerate(p.repo.Route(ctx, record.Pull, routing)); !marker.Routed {
+			marker.RouteFaults++
+		}
 	}
 	marker.Withdrawn = marker.Withdrawn && !current
 	switch merge := current && p.plan.AutoMerge(marker); {

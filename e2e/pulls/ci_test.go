@@ -40,7 +40,7 @@ func TestCI(t *testing.T) {
 	read := func(name string) string { return string(must(os.ReadFile(filepath.Join(lab.Top(), name)))(t)) }
 	shell := func(t *testing.T, script string, env ...string) {
 		cmd := exec.CommandContext(t.Context(), lab.Program(t, "bash"), "-eo", "pipefail", "-c", script)
-		cmd.Dir, cmd.Env = t.TempDir(), append(env, "PATH="+bin, "RUNNER_TEMP="+bin, "HOME="+t.TempDir())
+		cmd.Dir, cmd.Env = t.TempDir(), append([]string{"PATH=" + bin, "RUNNER_TEMP=" + bin, "HOME=" + t.TempDir()}, env...)
 		if output, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, output)
 		}
@@ -53,7 +53,7 @@ func TestCI(t *testing.T) {
 		must(0, yaml.Unmarshal([]byte(read(".github/actions/pr/action.yml")), &action))(t)
 		s := newSite(t, gitops.GitHub, files{"my apps/api.yaml": oversized})
 		shell(t, action.Runs.Steps[len(action.Runs.Steps)-1].Run,
-			"SNUG_TOKEN="+s.Token, "PROMETHEUS="+prometheus, "REPO="+strings.TrimSuffix(s.URL, ".git"), "ARGS=--root my apps\n\n  --cluster=prod\n--offline\n")
+			"SNUG_TOKEN="+s.Token, "PROMETHEUS="+prometheus, "REPO="+s.URL, "ARGS=--root my apps\n\n  --cluster=prod\n--offline\n")
 		says(t, s.only().Title, "[prod] Right-size shop/api")
 	})
 	t.Run("the job for GitLab", func(t *testing.T) {

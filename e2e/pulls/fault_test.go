@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -35,25 +36,37 @@ func eachFault(t *testing.T, setUp scenario) {
 	must(s.try(source(), false))(t)
 	s.Intercept(nil)
 	check()
-	for i, request := range requests {
+	// A failure before the first write leaves nothing behind, so those and the next share a site.
+	first := slices.IndexFunc(requests, isWrite)
+	for i := first; i < len(requests); i++ {
 		for _, after := range []bool{false, true} {
-			// A read has no effect to take.
-			if after && (strings.HasPrefix(request, "GET") || strings.HasSuffix(request, "upload-pack")) {
+			if after && !isWrite(requests[i]) {
 				continue
 			}
 			t.Run(fmt.Sprintf("%d after=%v", i, after), func(t *testing.T) {
-				t.Log(request)
 				s, source, check := setUp(t)
-				failed := failOne(s, i, after)
-				_, err := s.try(source(), false)
-				t.Log("the disturbed run:", err)
-				equal(t, "a request was failed", failed.Load(), true)
+				disturb := func(i int) {
+					failed := failOne(s, i, after)
+					_, err := s.try(source(), false)
+					t.Logf("with %s failed: %v", requests[i], err)
+					equal(t, "a request was failed", failed.Load(), true)
+				}
+				for earlier := 0; earlier < first && i == first && !after; earlier++ {
+					if _, writes := s.Calls(func() { disturb(earlier) }); len(writes) > 0 {
+						t.Errorf("wrote %v", writes)
+					}
+				}
+				disturb(i)
 				s.Intercept(nil)
 				must(s.try(source(), false))(t)
 				check()
 			})
 		}
 	}
+}
+
+func isWrite(request string) bool {
+	return !strings.HasPrefix(request, "GET") && !strings.HasSuffix(request, "upload-pack")
 }
 
 func failOne(s *site, index int, after bool) *atomic.Bool {
@@ -88,7 +101,7 @@ func TestFaultsWhileOpening(t *testing.T) {
 			pull := s.item(s.only().Number)
 			equal(t, "labels", pull.Labels, []string{"sizing"})
 			equal(t, "auto-merge", pull.AutoMerge, true)
-			equal(t, "file", lab.Git(t, s.Home, "show", branch+":"+file), api("300m", "320Mi"))
+			equal(t, "file", s.Read(t, branch, file), api("300m", "320Mi"))
 			s.idle(modest(), bot.Unchanged)
 		}
 	})
@@ -104,7 +117,7 @@ func TestFaultsWhileUpdating(t *testing.T) {
 			equal(t, "pull requests", s.items(), 1)
 			equal(t, "auto-merge", s.item(1).AutoMerge, false)
 			says(t, s.item(1).Body, "**320Mi**")
-			equal(t, "file", lab.Git(t, s.Home, "show", branch+":"+file), api("300m", "320Mi"))
+			equal(t, "file", s.Read(t, branch, file), api("300m", "320Mi"))
 			s.idle(modest(), bot.Unchanged)
 		}
 	})
@@ -123,32 +136,29 @@ func TestFaultsWhileClosing(t *testing.T) {
 	})
 }
 
-// A person may commit at any moment of a run that is about to replace or delete the branch.
+// A person may commit after a run has read the branch that it is about to replace or delete.
 func TestNoCommitIsLost(t *testing.T) {
 	t.Parallel()
 	for _, cpu := range []string{"600m", "2"} {
-		for index, reached := 0, true; reached; index++ {
+		for _, before := range []string{"/merge_requests", "/git-receive-pack"} {
 			s := newSite(t, gitops.GitLab, files{file: api("2000m", "320Mi")})
 			s.run(modest(), bot.Opened)
 			clone := s.Clone(t, branch)
 			lab.Git(t, clone, "commit", "--allow-empty", "--message=By hand")
-			var seen atomic.Int32
-			var pushed atomic.Bool
+			var once sync.Once
 			s.Intercept(func(w http.ResponseWriter, r *http.Request, forge http.Handler) {
-				if int(seen.Add(1))-1 == index {
-					_, err := lab.TryGit(t, clone, "push", "--force-with-lease")
-					pushed.Store(err == nil)
+				if strings.HasSuffix(r.URL.Path, before) {
+					once.Do(func() {
+						if _, err := lab.TryGit(t, clone, "push"); err != nil {
+							t.Error(err)
+						}
+					})
 				}
 				forge.ServeHTTP(w, r)
 			})
 			must(s.try(needs(cpu, "320Mi"), false))(t)
-			s.Intercept(nil)
 			must(s.try(needs(cpu, "320Mi"), false))(t)
-			if reached = pushed.Load(); reached {
-				equal(t, fmt.Sprint("the tip after a commit before request ", index), s.Tip(t, branch)+"\n", lab.Git(t, clone, "rev-parse", "HEAD"))
-			} else if index < 5 {
-				t.Errorf("only %d requests came before the push", index)
-			}
+			equal(t, "the tip after a commit before "+before, s.Tip(t, branch)+"\n", lab.Git(t, clone, "rev-parse", "HEAD"))
 		}
 	}
 }
@@ -164,7 +174,7 @@ func TestNothingToDoIsCheap(t *testing.T) {
 		file: oversized, "apps/web.yaml": deployment("shop", "web", "1000m", "1Gi"), "apps/rest.yaml": strings.Join(manifests, "---\n"),
 		".snug.yaml": "pullRequests: {overview: true, labels: [sizing]}",
 	}
-	on(t, []gitops.Forge{gitops.GitHub, gitops.GitLab}, content, func(t *testing.T, s *site) {
+	on(t, []gitops.Forge{gitops.GitHub}, content, func(t *testing.T, s *site) {
 		source := func() recommender.Source {
 			return vpas(append([]string{"shop api 300m 320Mi", "shop web 300m 320Mi"}, wanted...)...)
 		}

@@ -60,6 +60,14 @@ func TestRoutingTemplatesAndAuthor(t *testing.T) {
 	})
 }
 
+func TestARefusedNameIsNotTriedForEver(t *testing.T) {
+	s := quick(t, habits("  labels: [sizing]\n  reviewers: [nobody]"))
+	equal(t, "labels", s.opened().Labels, []string{"sizing"})
+	s.run(modest(), bot.Unchanged)
+	s.run(modest(), bot.Unchanged)
+	s.idle(modest(), bot.Unchanged)
+}
+
 func TestGrouping(t *testing.T) {
 	s := quick(t, three("  groupBy: namespace"))
 	equal(t, "branches", branchesOf(s.run(allThree(), bot.Opened, bot.Opened)), []string{"namespace.shop", "namespace.mail"})

@@ -99,7 +99,7 @@ func TestRacingRunsOpenOne(t *testing.T) {
 func TestAnUntrustedMarkerIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	for cause, spoil := range map[string]func(body string) string{
-		"missing": func(body string) string { return body[strings.Index(body, "\n"):] },
+		"missing": func(body string) string { return strings.SplitN(body, "\n", 2)[1] },
 		"edited":  func(body string) string { return body[:20] + "x" + body[20:] },
 		"newer":   func(body string) string { return strings.Replace(body, "snug:v1", "snug:v2", 1) },
 	} {

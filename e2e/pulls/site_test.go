@@ -172,6 +172,15 @@ func (s *site) branches() string {
 	return lab.Git(s.t, s.t.TempDir(), "ls-remote", "--heads", s.Home)
 }
 
+// Read returns a file of a branch, without a clone where the repository is at hand.
+func (s *site) Read(t testing.TB, branch, file string) string {
+	t.Helper()
+	if s.options.Repo.Forge == gitops.Gitea {
+		return s.Repository.Read(t, branch, file)
+	}
+	return lab.Git(t, s.Home, "show", branch+":"+file)
+}
+
 // view returns the repository as the bot's account sees it.
 func (s *site) view() *gitops.Repository {
 	s.t.Helper()

@@ -12,7 +12,7 @@ inputs:
     default: ${{ github.token }}
   repo:
     description: The URL of the repository that deploys the cluster.
-    default: ${{ github.server_url }}/${{ github.repository }}
+    default: ${{ github.server_url }}/${{ github.repository }}.git
   args:
     description: Further flags of snug pr, one on each line, such as --root=clusters/prod.
 

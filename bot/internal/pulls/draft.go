@@ -39,7 +39,7 @@ func (p *Plan) Draft(step Step, proposal Proposal, files []gitops.File, limit in
 	marker.Safe = !proposal.Downtime() && !slices.ContainsFunc(proposal.Changes, func(c Change) bool { return c.Partial != "" || len(c.AlsoAffects)+len(c.Notes) > 0 })
 	var above string
 	if old := step.Record; old != nil {
-		above, marker.Urgent, marker.Routed = old.above, old.Marker.Urgent, old.Marker.Routed
+		above, marker.Urgent, marker.Routed, marker.RouteFaults = old.above, old.Marker.Urgent, old.Marker.Routed, old.Marker.RouteFaults
 	}
 	lead := p.lead(proposal, moves)
 	if p.AutoMerge(marker) {
@@ -93,7 +93,7 @@ func (p *Plan) words(proposal Proposal, moves []Move) config.Words {
 	words := config.Words{Cluster: plain(p.Memory.Cluster), Namespace: plain(moves[0].Namespace), Workload: plain(moves[0].Name), Title: title}
 	_, words.Summary, _ = strings.Cut(title, ": ")
 	words.Changes = strings.Join(each(proposal.Changes, func(c Change) string {
-		return "- " + plain(c.ContainerRef.String()) + ": " + strings.Join(each(c.Moved(), func(slot workload.Slot) string { return slot.String() + " " + c.Move(slot) }), ", ")
+		return "- " + plain(c.String()) + ": " + strings.Join(each(c.Moved(), func(slot workload.Slot) string { return slot.String() + " " + c.Move(slot) }), ", ")
 	}), "\n")
 	if words.Cluster != "" {
 		words.Title = "[" + words.Cluster + "] " + title

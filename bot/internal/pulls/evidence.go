@@ -2,6 +2,7 @@ package pulls
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/snugbot/snug/manifests/workload"
 )
@@ -37,7 +38,7 @@ func (p *Plan) evidence(move Move, group string) string {
 	if len(skips) == 0 || slices.ContainsFunc(skips, func(skip workload.Skip) bool { return !p.firm(move, skip) }) {
 		return ""
 	}
-	return skips[0].Message
+	return "it is no longer called for, as " + strings.TrimSuffix(skips[0].Message, "; nothing to do")
 }
 
 // removal says that a container is gone from the repository, if that is sure.

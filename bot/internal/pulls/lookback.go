@@ -78,7 +78,7 @@ func (p *Plan) followUp(record *Record, live map[workload.Ref]*workload.Workload
 		case !seen || running != move.To && inGit != move.To:
 			return ""
 		case running != move.To:
-			behind = append(behind, fmt.Sprintf("- %s has a %s request of %s, and Git says %s.", code(move.ContainerRef.String()), move.Resource,
+			behind = append(behind, fmt.Sprintf("- %s has a %s request of %s, and Git says %s.", code(move.String()), move.Resource,
 				move.Resource.Format(running.Request), move.Resource.Format(move.To.Request)))
 		case !slices.Contains(took.Workloads, live[move.Ref]):
 			took.Workloads = append(took.Workloads, live[move.Ref])

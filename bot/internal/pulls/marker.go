@@ -37,6 +37,8 @@ type Marker struct {
 	AutoMerge AutoMerge `json:"autoMerge,omitempty"`
 	// Routed says that labels, reviewers and assignees were added, and are now people's to change.
 	Routed bool `json:"routed,omitempty"`
+	// RouteFaults counts the runs in which the forge did not take all of them.
+	RouteFaults int `json:"routeFaults,omitempty"`
 	// Withdrawn says that snug closed it. It is written first, so that the closing is never taken for a rejection.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 	// FollowedUp says that the comment after the merge is there.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -64,6 +65,8 @@ func TestALargeGroupFitsInABody(t *testing.T) {
 	}
 }
 
+var codeSpan = regexp.MustCompile("`[^`]+`")
+
 // FuzzMarker takes its text as a body, and as every name that a manifest can give.
 func FuzzMarker(f *testing.F) {
 	for _, seed := range []string{full.String(), "\n" + full.String(), "--> @all | `\n/merge", "<!-- snug:v1 AA " + digest("AA") + " -->"} {
@@ -84,12 +87,7 @@ func FuzzMarker(f *testing.F) {
 			t.Errorf("a second marker in:\n%s", below)
 		}
 		for line := range strings.Lines(below) {
-			outside := ""
-			for i, part := range strings.Split(line, "`") {
-				if i%2 == 0 {
-					outside += part
-				}
-			}
+			outside := codeSpan.ReplaceAllString(line, "")
 			if strings.HasPrefix(line, "/") || strings.Contains(outside, "@") || strings.Contains(outside, "<!--") || line[0] == '|' && strings.Count(line, "|") != 6 {
 				t.Errorf("a name breaks out in %q", line)
 			}

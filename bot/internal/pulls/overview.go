@@ -60,7 +60,7 @@ func (p *Plan) Overview(outcomes []Outcome, skips []workload.Skip) Text {
 	for _, skip := range skips {
 		// The numbers in these change with every sample, and nothing is to be done about them.
 		if skip.Reason != workload.SmallChange {
-			name := strings.TrimSpace(code(strings.TrimSuffix(skip.ContainerRef.String(), "/")) + " " + string(skip.Resource))
+			name := strings.TrimSpace(code(strings.TrimSuffix(skip.String(), "/")) + " " + string(skip.Resource))
 			lines = append(lines, fmt.Sprintf("- %s: %s (%s)", name, prose(skip.Message), code(string(skip.Reason))))
 		}
 	}
