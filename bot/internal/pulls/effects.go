@@ -11,7 +11,8 @@ import (
 )
 
 // effects lists what a merge does, with what could change a reviewer's mind first.
-func (p Proposal) effects(prices config.Prices) []string {
+func (p Proposal) effects(prices config.Prices, short []string) (shown, folded []string) {
+	const most, mostRestarts = 8, 3
 	var warnings, restarts, notes, affected []string
 	for _, w := range p.Workloads {
 		if p.downtime(w) {
@@ -30,18 +31,17 @@ func (p Proposal) effects(prices config.Prices) []string {
 	if slices.Sort(affected); len(affected) > 0 {
 		warnings = append(warnings, "**Also resizes** "+few(slices.Compact(affected))+", by the same setting.")
 	}
-	for _, skip := range p.Skips {
-		if p.stopsShort(skip) {
-			notes = append(notes, "**Stops short** for "+p.skip(skip)+".")
-		}
-	}
 	files := few(each(p.files(), code))
+	if len(restarts) > mostRestarts {
+		folded, restarts = restarts, []string{"**No downtime** for " + count(len(restarts), "workload") + ", whose restarts are listed below."}
+	}
 	seen := map[string]bool{}
-	return slices.DeleteFunc(slices.Concat([]string{p.balance() + p.cost(prices), "**Edits** " + files + "." + proof}, warnings, notes, restarts), func(line string) bool {
+	lines := slices.DeleteFunc(slices.Concat([]string{p.balance() + p.cost(prices), "**Edits** " + files + "." + proof}, warnings, notes, short, restarts), func(line string) bool {
 		repeated := seen[line]
 		seen[line] = true
 		return repeated
 	})
+	return head(lines, most), slices.Concat(tail(lines, most), folded)
 }
 
 func (p Proposal) notes(change Change) []string {

@@ -19,6 +19,8 @@ func code(text string) string {
 
 var (
 	plainWord  = regexp.MustCompile(`^["(]*[\pL\pN][\pL\pN'%×-]*(\.\pN+[\pL%×]*)?[")]*$`)
+	// ticket is what forges link to an issue, such as GH-12.
+	ticket     = regexp.MustCompile(`\pL-\pN`)
 	wordAndEnd = regexp.MustCompile(`^(.+?)([.,;:]*)$`)
 )
 
@@ -26,7 +28,7 @@ var (
 func prose(text string) string {
 	words := strings.Fields(oneLine(text))
 	for i, word := range words {
-		if parts := wordAndEnd.FindStringSubmatch(word); !plainWord.MatchString(parts[1]) && word != "→" {
+		if parts := wordAndEnd.FindStringSubmatch(word); !plainWord.MatchString(parts[1]) && word != "→" || ticket.MatchString(word) {
 			words[i] = code(parts[1]) + parts[2]
 		}
 	}

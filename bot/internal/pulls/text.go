@@ -32,19 +32,21 @@ func (t Text) Fit(limit int) string {
 
 // Text words the proposal. What a reviewer must see comes first and fits on a screen; the rest is folded away.
 func (p Proposal) Text(prices config.Prices) Text {
-	const shownAmounts, shownEffects, shownBacktests = 8, 10, 4
-	amounts, effects, backtests := p.amountRows(), p.effects(prices), p.backtestRows()
+	const shownAmounts, shownBacktests = 8, 4
+	short, leftAlone := p.sortSkips()
+	effects, moreEffects := p.effects(prices, short)
+	amounts, backtests := p.amountRows(), p.backtestRows()
 	shownBacktest, foldedBacktest := table(backtestHeader, backtests), ""
 	if len(backtests) > shownBacktests {
 		shownBacktest, foldedBacktest = "", shownBacktest
 	}
 	// Fit cuts from the end, so all that may be long comes there.
 	sections := []string{
-		table(amountsHeader, head(amounts, shownAmounts)), bullets(head(effects, shownEffects)), p.window(), shownBacktest, decline,
-		fold(count(len(effects)-shownEffects, "more effect"), bullets(tail(effects, shownEffects))),
+		table(amountsHeader, head(amounts, shownAmounts)), bullets(effects), p.window(), shownBacktest, decline,
+		fold(count(len(moreEffects), "more effect"), bullets(moreEffects)),
 		fold(count(len(amounts)-shownAmounts, "more amount"), table(amountsHeader, tail(amounts, shownAmounts))),
 		fold("Daily peaks and backtest", foldedBacktest),
-		fold("Left alone", bullets(p.leftAlone())),
+		fold("Left alone", bullets(leftAlone)),
 	}
 	if more := len(amounts) - shownAmounts; more > 0 {
 		sections[0] += "| and " + count(more, "more amount") + ", below | | | | |\n"
@@ -138,24 +140,31 @@ func observed(c Change, r workload.Resource) string {
 		return "the VPA recommends " + r.Format(r.RoundUp(estimate.Target))
 	}
 	text := fmt.Sprintf("typical %s, peak %s", r.Format(r.RoundUp(c.History.Typical[r])), r.Format(r.RoundUp(c.History.Peak[r])))
+	if _, sampled := c.History.Peak[r]; !sampled {
+		text = "no sample"
+	}
 	if r == workload.Memory && c.History.OOMKills > 0 {
 		text += ", **" + count(c.History.OOMKills, "OOM kill") + "**"
 	}
 	return text
 }
 
-// leftAlone words the skips that are not among the effects.
-func (p Proposal) leftAlone() []string {
-	return each(slices.DeleteFunc(slices.Clone(p.Skips), p.stopsShort), p.skip)
-}
-
-// stopsShort reports whether a skip names the rule that keeps a moving amount from its target. A cap has its own line.
-func (p Proposal) stopsShort(skip workload.Skip) bool {
-	i, found := slices.BinarySearchFunc(p.Changes, skip.ContainerRef, func(c Change, ref workload.ContainerRef) int { return c.Compare(ref) })
-	if !found || skip.Reason == workload.SmallChange || skip.Reason == workload.Policy && p.Changes[i].capped(skip.Resource) {
-		return false
+// sortSkips words the skips that keep a moving amount from its target, and the rest. A cap has its own line.
+func (p Proposal) sortSkips() (short, leftAlone []string) {
+	for _, skip := range p.Skips {
+		var change Change
+		if i, found := slices.BinarySearchFunc(p.Changes, skip.ContainerRef, func(c Change, ref workload.ContainerRef) int { return c.Compare(ref) }); found {
+			change = p.Changes[i]
+		}
+		moves := slices.ContainsFunc(change.Moved(), func(slot workload.Slot) bool { return skip.Resource == "" || skip.Resource == slot.Resource })
+		switch {
+		case !moves || skip.Reason == workload.SmallChange:
+			leftAlone = append(leftAlone, p.skip(skip))
+		case skip.Reason != workload.Policy || !change.capped(skip.Resource):
+			short = append(short, "**Stops short** for "+p.skip(skip)+".")
+		}
 	}
-	return slices.ContainsFunc(p.Changes[i].Moved(), func(slot workload.Slot) bool { return skip.Resource == "" || skip.Resource == slot.Resource })
+	return short, leftAlone
 }
 
 func (p Proposal) skip(s workload.Skip) string {

@@ -15,6 +15,8 @@ const plotWidth, plotHeight = 280, 80
 // A plot has the SVG paths that set one resource's usage against its request and its target.
 type plot struct {
 	Range, Peaks, Typical, Target, Request string
+	// Bar is the width of a day's stroke in Peaks and Typical.
+	Bar int
 	// Caption says in words what the lines don't.
 	Caption string
 }
@@ -49,12 +51,12 @@ func newPlot(advice bot.Advice, entry recommendation, r workload.Resource) *plot
 	var peaks, typical strings.Builder
 	for _, day := range h.Days {
 		if peak, ok := day.Peak[r]; ok {
-			const bar = "M%d %dV%dh%dV%[2]dz"
-			x, thickness := index(day.Start)*width, max(1, width-2)
-			fmt.Fprintf(&peaks, bar, x, plotHeight, min(y(peak), plotHeight-1), thickness)
-			fmt.Fprintf(&typical, bar, x, plotHeight, y(min(peak, h.Typical[r])), thickness)
+			const bar = "M%d %dV%d"
+			x := index(day.Start)*width + width/2
+			fmt.Fprintf(&peaks, bar, x, plotHeight, min(y(peak), plotHeight-1))
+			fmt.Fprintf(&typical, bar, x, plotHeight, y(min(peak, h.Typical[r])))
 		}
 	}
-	p.Peaks, p.Typical = peaks.String(), typical.String()
+	p.Peaks, p.Typical, p.Bar = peaks.String(), typical.String(), max(1, width-2)
 	return p
 }
