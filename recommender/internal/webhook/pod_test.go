@@ -85,11 +85,11 @@ func TestNewPodsAreSized(t *testing.T) {
 				objects = append(objects, c.other)
 			}
 			h := scene(t, objects...)
-			once := admit(t, h.failOpen(h.admitPod), "shop", podOf("api", c.pod))
+			once := admit(t, h.failOpen(h.admitPod), podOf("api", c.pod))
 			if got := sizes(once); got != c.want {
 				t.Errorf("got  %s\nwant %s", got, c.want)
 			}
-			if twice := admit(t, h.failOpen(h.admitPod), "shop", once); !bytes.Equal(once, twice) {
+			if twice := admit(t, h.failOpen(h.admitPod), once); !bytes.Equal(once, twice) {
 				t.Errorf("a second call changed the pod: %s", twice)
 			}
 		})
@@ -98,7 +98,7 @@ func TestNewPodsAreSized(t *testing.T) {
 
 func TestAPodSaysWhatWasChangedAndKeepsTheRest(t *testing.T) {
 	h := scene(t, append(deployed("api"), vpaOf("api", "", ""))...)
-	pod := decode(admit(t, h.failOpen(h.admitPod), "shop", podOf("api", `containers: [{name: app, future: kept, resources: {requests: {cpu: 1, example.com/gpu: 1}}}]`)))
+	pod := decode(admit(t, h.failOpen(h.admitPod), podOf("api", `containers: [{name: app, future: kept, resources: {requests: {cpu: 1, example.com/gpu: 1}}}]`)))
 	if got, want := pod.Text("metadata", "annotations", sizedAnnotation), "VPA api: app cpu request 1 to 200m; app memory request none to 256Mi"; got != want {
 		t.Errorf("the annotation is %q, want %q", got, want)
 	}
@@ -110,14 +110,14 @@ func TestAPodSaysWhatWasChangedAndKeepsTheRest(t *testing.T) {
 func TestItsOwnNamespaceIsLeftAlone(t *testing.T) {
 	h := scene(t, append(deployed("api"), vpaOf("api", "", ""))...)
 	h.Home = "shop"
-	if got := sizes(admit(t, h.failOpen(h.admitPod), "shop", podOf("api", `containers: [{name: app}]`))); got != "app - - - -" {
+	if got := sizes(admit(t, h.failOpen(h.admitPod), podOf("api", `containers: [{name: app}]`))); got != "app - - - -" {
 		t.Errorf("sized to %s", got)
 	}
 }
 
 func TestAPanicAdmitsThePod(t *testing.T) {
 	hook := scene(t).failOpen(func(context.Context, admission.Request) (admission.Response, error) { panic("a fault") })
-	if pod := podOf("api", ""); !bytes.Equal(admit(t, hook, "shop", pod), pod) {
+	if pod := podOf("api", ""); !bytes.Equal(admit(t, hook, pod), pod) {
 		t.Error("the pod was changed")
 	}
 }
@@ -138,7 +138,7 @@ func TestAnAdmissiblePodStaysAdmissible(t *testing.T) {
 		h := scene(t, append(deployed("api"), vpaOf("api", "", ""), fmt.Sprintf(
 			`{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Pod, min: {cpu: %dm}, max: {cpu: %dm}, maxLimitRequestRatio: {cpu: %dm}}]}}`, least, most, ratio))...)
 
-		pod := admit(t, h.failOpen(h.admitPod), "shop", podOf("api", "containers: ["+strings.Join(containers, ", ")+"]"))
+		pod := admit(t, h.failOpen(h.admitPod), podOf("api", "containers: ["+strings.Join(containers, ", ")+"]"))
 		requests, limits = 0, 0
 		for _, container := range workload.ParsePod(workload.Ref{}, decode(pod)).Containers {
 			request, limit := int(container.Size.Requests[workload.CPU]), int(container.Size.Limits[workload.CPU])

@@ -76,17 +76,17 @@ func podOf(name, spec string) []byte {
   metadata: {ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: %s-1, uid: r, controller: true}]}}`, spec, name))
 }
 
-func review(namespace string, object []byte) []byte {
+func review(object []byte) []byte {
 	return must(json.Marshal(admissionv1.AdmissionReview{
 		TypeMeta: metav1.TypeMeta{APIVersion: "admission.k8s.io/v1", Kind: "AdmissionReview"},
-		Request:  &admissionv1.AdmissionRequest{UID: "1", Namespace: namespace, Operation: admissionv1.Create, Object: runtime.RawExtension{Raw: object}},
+		Request:  &admissionv1.AdmissionRequest{UID: "1", Namespace: "shop", Operation: admissionv1.Create, Object: runtime.RawExtension{Raw: object}},
 	}))
 }
 
 // admit returns the object as the API server would store it.
-func admit(t testing.TB, hook http.Handler, namespace string, object []byte) []byte {
+func admit(t testing.TB, hook http.Handler, object []byte) []byte {
 	t.Helper()
-	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", bytes.NewReader(review(namespace, object)))
+	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", bytes.NewReader(review(object)))
 	request.Header.Set("Content-Type", "application/json")
 	recorder := httptest.NewRecorder()
 	hook.ServeHTTP(recorder, request)

@@ -10,11 +10,15 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/go-logr/logr"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // BenchmarkAdmitPod times whole requests over TLS and HTTP/2 on loopback, one at a time, with 10,000 VPAs in one namespace.
 func BenchmarkAdmitPod(b *testing.B) {
 	const vpas = 10_000
+	log.SetLogger(logr.Discard())
 	container := `resources: {requests: {cpu: 1, memory: 1Gi}, limits: {cpu: 2, memory: 2Gi}}, image: example.com/app:1, env: [` +
 		strings.Repeat(`{name: SETTING, value: "a value of ordinary length"}, `, 20) + `]`
 	objects := []string{`{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, max: {cpu: 4}}, {type: Pod, max: {cpu: 8}}]}}`}
@@ -22,7 +26,7 @@ func BenchmarkAdmitPod(b *testing.B) {
 	for i := range reviews {
 		name := fmt.Sprint("api", i)
 		objects = append(append(objects, deployed(name)...), vpaOf(name, `resourcePolicy: {containerPolicies: [{containerName: "*", maxAllowed: {cpu: 1}}]}`, ""))
-		reviews[i] = review("shop", podOf(name, `containers: [{name: app, `+container+`}, {name: proxy, `+container+`}]`))
+		reviews[i] = review(podOf(name, `containers: [{name: app, `+container+`}, {name: proxy, `+container+`}]`))
 	}
 	h := scene(b, objects...)
 	server := httptest.NewUnstartedServer(h.failOpen(h.admitPod))

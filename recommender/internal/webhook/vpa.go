@@ -30,7 +30,7 @@ func (h handlers) admitVPA(ctx context.Context, request admission.Request) (admi
 		_, err = sizing.NewPolicy([]*sizing.VPA{vpa}, nil, nil)
 	}
 	if err != nil {
-		return admission.Denied(err.Error()), nil //nolint:nilerr // the fault is the VPA's
+		return admission.Denied(err.Error()), nil
 	}
 	target := sizing.Target(vpa)
 	if target.Kind == "" || target.Name == "" {
