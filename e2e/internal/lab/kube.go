@@ -25,6 +25,7 @@ type Kube struct {
 	Kubeconfig string
 
 	server, authority, kubectl string
+	apiServer                  *Process
 }
 
 // StartKube starts etcd, the API server and the controller manager, and applies the chart's CRDs.
@@ -54,12 +55,12 @@ func StartBareKube(t testing.TB) *Kube {
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer)
 	// Service addresses are loopback too, so that a webhook's Service can't lead off the machine.
 	// With WatchList and etcd 3.4, a watch that names no resourceVersion can time out.
-	Start(t, Program(t, "kube-apiserver"), "--etcd-servers="+etcd, "--cert-dir="+dir, "--feature-gates=WatchList=false",
+	k.apiServer = Start(t, Program(t, "kube-apiserver"), "--etcd-servers="+etcd, "--cert-dir="+dir, "--feature-gates=WatchList=false",
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", fmt.Sprint("--secure-port=", ports[2]),
 		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=127.77.0.0/16",
 		"--token-auth-file="+tokens, "--authorization-mode=RBAC", "--service-account-issuer="+k.server,
-		"--service-account-key-file="+key, "--service-account-signing-key-file="+key,
-	).Await(t, k.answers("/readyz"))
+		"--service-account-key-file="+key, "--service-account-signing-key-file="+key)
+	k.apiServer.Await(t, k.answers("/readyz"))
 	// No kubelet reports in, so the node lifecycle controller would mark the pods of a made-up Node unready.
 	Start(t, Program(t, "kube-controller-manager"), "--kubeconfig="+k.Kubeconfig, "--secure-port=0", "--leader-elect=false",
 		"--controllers=*,-node-lifecycle-controller", "--kube-api-qps=200", "--kube-api-burst=400",
@@ -72,6 +73,14 @@ func StartBareKube(t testing.TB) *Kube {
 	}
 	k.Config.QPS, k.Config.WarningHandler = -1, rest.NoWarnings{}
 	return k
+}
+
+// RestartAPIServer kills the API server, and waits until another is ready in its place.
+func (k *Kube) RestartAPIServer(t testing.TB) {
+	t.Helper()
+	k.apiServer.Kill()
+	k.apiServer = Start(t, k.apiServer.cmd.Path, k.apiServer.cmd.Args[1:]...)
+	k.apiServer.Await(t, k.answers("/readyz"))
 }
 
 // answers loads the kubeconfig at each try, since the API server writes its certificate as it starts.

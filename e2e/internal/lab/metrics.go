@@ -100,6 +100,11 @@ func (m *Metrics) Feed(namespace string, samples ...Sample) {
 	})
 }
 
+// Clear takes all of a namespace's pods off show.
+func (m *Metrics) Clear(namespace string) {
+	m.in(namespace, func(s *metricsSpace) { clear(s.queues) })
+}
+
 // Hourly returns a pod's samples for each of so many hours up to now, the oldest first.
 func Hourly(pod string, hours int, usage map[string]Usage) []Sample {
 	samples := make([]Sample, hours+1)
