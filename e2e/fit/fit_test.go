@@ -144,13 +144,13 @@ status: {recommendation: {containerRecommendations: [%s]}}
 	}
 	var sizes []string
 	for _, change := range plan.Changes {
-		words := change.Container
+		words := []string{change.Container}
 		for _, slot := range workload.Slots {
 			if amount, ok := change.To.Get(slot); ok {
-				words += fmt.Sprintf(" %s.%s=%s", slot.Side, slot.Resource, slot.Resource.Format(amount))
+				words = append(words, fmt.Sprintf("%s.%s=%s", slot.Side, slot.Resource, slot.Resource.Format(amount)))
 			}
 		}
-		sizes = append(sizes, words)
+		sizes = append(sizes, strings.Join(words, " "))
 	}
 	p := proposal{manifest: string(written), sizes: strings.Join(sizes, "; ")}
 	for _, skip := range plan.Skips {

@@ -18,7 +18,7 @@ func code(text string) string {
 }
 
 var (
-	plainWord  = regexp.MustCompile(`^["(]*[\pL\pN][\pL\pN'%×-]*(\.\pN+[\pL%×]*)?[")]*$`)
+	plainWord = regexp.MustCompile(`^["(]*[\pL\pN][\pL\pN'%×-]*(\.\pN+[\pL%×]*)?[")]*$`)
 	// ticket is what forges link to an issue, such as GH-12.
 	ticket     = regexp.MustCompile(`\pL-\pN`)
 	wordAndEnd = regexp.MustCompile(`^(.+?)([.,;:]*)$`)

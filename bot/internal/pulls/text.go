@@ -32,7 +32,7 @@ func (t Text) Fit(limit int) string {
 
 // Text words the proposal. What a reviewer must see comes first and fits on a screen; the rest is folded away.
 func (p Proposal) Text(prices config.Prices) Text {
-	const shownAmounts, shownBacktests = 8, 4
+	const shownAmounts, shownBacktests = 6, 4
 	short, leftAlone := p.sortSkips()
 	effects, moreEffects := p.effects(prices, short)
 	amounts, backtests := p.amountRows(), p.backtestRows()

@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"strings"
 )
 
 // Console returns a logger for a person who waits for a command. It shows progress only on a terminal.
@@ -23,12 +24,12 @@ func (c console) Enabled(_ context.Context, level slog.Level) bool {
 }
 
 func (c console) Handle(_ context.Context, record slog.Record) error {
-	text := record.Message
+	parts := []string{record.Message}
 	record.AddAttrs(c.attrs...)
 	for attr := range record.Attrs {
-		text += fmt.Sprintf("; %s: %s", attr.Key, attr.Value)
+		parts = append(parts, fmt.Sprintf("%s: %s", attr.Key, attr.Value))
 	}
-	p := newPage(c.out)
+	p, text := newPage(c.out), strings.Join(parts, "; ")
 	if record.Level < slog.LevelWarn {
 		p.line(p.paint(dim, printable(text)+"…"))
 	} else {

@@ -72,7 +72,7 @@ func diff(out io.Writer, edits bot.Edits) error {
 		for _, slot := range c.Moved() {
 			moves = append(moves, fmt.Sprintf("%s %s", slot, c.Move(slot)))
 		}
-		p.line(p.paint(bold, "# "+printable(c.ContainerRef.String())) + ": " + strings.Join(moves, ", "))
+		p.line(p.paint(bold, "# "+printable(c.String())) + ": " + strings.Join(moves, ", "))
 		for _, other := range c.AlsoAffects {
 			p.line("#   also resizes " + printable(other.String()))
 		}

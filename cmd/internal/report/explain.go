@@ -25,7 +25,7 @@ func Explanation(out io.Writer, e bot.Explanation) error {
 		if at := slices.IndexFunc(e.Advice, func(a bot.Advice) bool { return a.ContainerRef == data.ContainerRef }); at >= 0 {
 			advice = e.Advice[at]
 		}
-		p.line(p.paint(bold, printable(data.ContainerRef.String())))
+		p.line(p.paint(bold, printable(data.String())))
 		p.steps(origin(data, e.Tunings[data.ContainerRef]))
 		for _, r := range workload.Resources {
 			p.line("\n  " + p.paint(cyan, string(r)))

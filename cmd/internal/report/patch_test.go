@@ -15,8 +15,10 @@ import (
 	"github.com/snugbot/snug/manifests/workload"
 )
 
+const workloads = 1000
+
 // fleet returns a long and repetitive file. Every workload's last lines are the given ones.
-func fleet(workloads int, end, lineEnd string) []byte {
+func fleet(end, lineEnd string) []byte {
 	var b strings.Builder
 	for i := range workloads {
 		fmt.Fprintf(&b, "---\nkind: Deployment\nmetadata:\n  name: w%d\nspec:\n  replicas: 1\n  image: app\n  resources:\n    requests:\n%s\n", i, end)
@@ -25,15 +27,15 @@ func fleet(workloads int, end, lineEnd string) []byte {
 }
 
 func TestTheDiffIsMinimalAndGitAppliesIt(t *testing.T) {
-	const n, old = 1000, "      cpu: 1"
+	const n, old = workloads, "      cpu: 1"
 	for name, c := range map[string]struct {
 		file           gitops.File
 		removed, added int
 	}{
-		"many edits":          {gitops.File{Before: fleet(n, old, "\n"), After: fleet(n, "      cpu: 2", "\n")}, n, n},
-		"many edits and CRLF": {gitops.File{Before: fleet(n, old, "\r\n"), After: fleet(n, "      cpu: 2", "\r\n")}, n, n},
+		"many edits":          {gitops.File{Before: fleet(old, "\n"), After: fleet("      cpu: 2", "\n")}, n, n},
+		"many edits and CRLF": {gitops.File{Before: fleet(old, "\r\n"), After: fleet("      cpu: 2", "\r\n")}, n, n},
 		// The last line gains a line end.
-		"many new lines and CRLF": {gitops.File{Before: fleet(n, old, "\r\n"), After: fleet(n, old+"\n      memory: 1Gi", "\r\n")}, 1, n + 1},
+		"many new lines and CRLF": {gitops.File{Before: fleet(old, "\r\n"), After: fleet(old+"\n      memory: 1Gi", "\r\n")}, 1, n + 1},
 		"a kept last line":        {gitops.File{Before: []byte("a: 1\r\nb: 1"), After: []byte("a: 2\r\nb: 1")}, 1, 1},
 		"a new file":              {gitops.File{After: []byte("a: 1\n")}, 0, 1},
 	} {

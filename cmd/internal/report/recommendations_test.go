@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"flag"
 	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -138,7 +139,9 @@ func TestNothingIsColouredOffATerminal(t *testing.T) {
 		"diff": func(out io.Writer) error {
 			return report.Edits(out, "diff", bot.Edits{Changes: e.Changes, Skips: e.Skips})
 		},
-		"log": func(out io.Writer) error { report.Console(out).Warn(name); return nil },
+		"log": func(out io.Writer) error {
+			return report.Console(out).Handler().Handle(t.Context(), slog.Record{Level: slog.LevelWarn, Message: name})
+		},
 	} {
 		if text := printed(t, write); strings.Contains(text, "\x1b") || !strings.Contains(text, "api") {
 			t.Errorf("the %s is %q", what, text)
