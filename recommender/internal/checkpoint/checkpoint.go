@@ -19,14 +19,7 @@ type History struct {
 	Target workload.Ref
 	// Reset is the time before which nothing counts. It stays when the annotation that set it goes.
 	Reset      time.Time
-	Containers map[string]*Container
-}
-
-// A Container is the history of one container, over all its pods.
-type Container struct {
-	estimate.Usage
-	// Loaded is the time up to which the Usage holds what Prometheus knows. It is zero before the first load.
-	Loaded time.Time
+	Containers Containers
 }
 
 type storedHistory struct {
@@ -43,12 +36,12 @@ type storedContainer struct {
 
 func (h History) encode() (string, error) {
 	stored := storedHistory{Version: version, Target: h.Target, Reset: h.Reset.UTC(), Containers: map[string]storedContainer{}}
-	for name, container := range h.Containers {
+	for _, container := range h.Containers {
 		usage, err := container.MarshalBinary()
 		if err != nil {
-			return "", fmt.Errorf("container %s: %w", name, err)
+			return "", fmt.Errorf("container %s: %w", container.Name, err)
 		}
-		stored.Containers[name] = storedContainer{Loaded: container.Loaded.UTC(), Usage: usage}
+		stored.Containers[container.Name] = storedContainer{Loaded: container.Loaded.UTC(), Usage: usage}
 	}
 	text, err := json.Marshal(stored)
 	return string(text), err
@@ -65,10 +58,11 @@ func decode(text string) (History, error) {
 	case stored.Version < 1:
 		return History{}, fmt.Errorf("the checkpoint is damaged: it has version %d", stored.Version)
 	}
-	h := History{Target: stored.Target, Reset: stored.Reset, Containers: make(map[string]*Container, len(stored.Containers))}
+	h := History{Target: stored.Target, Reset: stored.Reset}
 	for name, each := range stored.Containers {
-		h.Containers[name] = &Container{Loaded: each.Loaded}
-		if err := h.Containers[name].UnmarshalBinary(each.Usage); err != nil {
+		container := &Container{Name: name, Loaded: each.Loaded}
+		h.Containers.Put(container)
+		if err := container.UnmarshalBinary(each.Usage); err != nil {
 			return History{}, fmt.Errorf("container %s: %w", name, err)
 		}
 	}

@@ -26,7 +26,7 @@ func TestVersion1Opens(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	start, app := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC), h.Containers["app"]
+	start, app := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC), h.Containers.Get("app")
 	if h.Target.String() != "shop/Deployment/api" || !h.Reset.Equal(start) || !app.Loaded.Equal(start.Add(48*time.Hour)) {
 		t.Errorf("got %s, reset at %s and loaded at %s", h.Target, h.Reset, app.Loaded)
 	}

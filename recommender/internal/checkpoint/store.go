@@ -80,21 +80,23 @@ func (s Shelf) Own(vpa *sizing.VPA) (history History, found bool, err error) {
 
 // Adopt returns what the upstream recommender saved for a VPA, and makes those checkpoints go with the VPA, so that
 // they can't come back for another of its name. An error costs only the checkpoints that it names.
-func (s Shelf) Adopt(ctx context.Context, client dynamic.Interface, vpa *sizing.VPA) (map[string]*Container, error) {
-	containers := map[string]*Container{}
-	var failures []error
+func (s Shelf) Adopt(ctx context.Context, client dynamic.Interface, vpa *sizing.VPA) (Containers, error) {
+	var (
+		containers Containers
+		failures   []error
+	)
 	for _, object := range s.of(vpa) {
 		if _, ours := object.GetAnnotations()[historyAnnotation]; ours {
 			continue
 		}
-		if err := adopt(ctx, client, object, vpa, containers); err != nil {
+		if err := adopt(ctx, client, object, vpa, &containers); err != nil {
 			failures = append(failures, fmt.Errorf("checkpoint %s/%s: %w", vpa.Namespace, object.GetName(), err))
 		}
 	}
 	return containers, errors.Join(failures...)
 }
 
-func adopt(ctx context.Context, client dynamic.Interface, object *unstructured.Unstructured, vpa *sizing.VPA, into map[string]*Container) error {
+func adopt(ctx context.Context, client dynamic.Interface, object *unstructured.Unstructured, vpa *sizing.VPA, into *Containers) error {
 	var upstream vpav1.VerticalPodAutoscalerCheckpoint
 	if err := workload.Object(object.Object).Decode(&upstream); err != nil {
 		return err
@@ -108,7 +110,7 @@ func adopt(ctx context.Context, client dynamic.Interface, object *unstructured.U
 	if err != nil {
 		return err
 	}
-	into[upstream.Spec.ContainerName] = &Container{Usage: *usage}
+	into.Put(&Container{Name: upstream.Spec.ContainerName, Usage: *usage})
 	return apply(ctx, client, vpav1.VerticalPodAutoscalerCheckpoint{ObjectMeta: metav1.ObjectMeta{Name: upstream.Name}}, vpa)
 }
 

@@ -109,14 +109,14 @@ func (p *pass) handOver(ctx context.Context, kept *tracker, to *live.VPA, heir *
 		return nil
 	}
 	if len(kept.Containers) > 0 {
-		for name, c := range kept.Containers {
-			if own := heir.Containers[name]; own != nil {
+		for _, c := range kept.Containers {
+			if own := heir.Containers.Get(c.Name); own != nil {
 				c.Merge(&own.Usage)
 			}
-			heir.Containers[name] = c
+			heir.Containers.Put(c)
 		}
 		// What the heir's own reset spoils is found out afresh.
-		heir.Reset, kept.Containers = kept.Reset, map[string]*checkpoint.Container{}
+		heir.Reset, kept.Containers = kept.Reset, nil
 		heir.changed()
 		p.say(heir.vpa, corev1.EventTypeNormal, "HistoryHandedOver", "it takes over the history of the kept VPA "+kept.vpa.Name)
 	}

@@ -56,7 +56,7 @@ func (p *pass) loadInto(ctx context.Context, wanted map[*checkpoint.Container]*t
 	timelines := map[*checkpoint.Container]*estimate.Timeline{}
 	for ref, part := range history.Containers {
 		for _, t := range p.trackersOf(p.view.Lineage(ref.Ref)) {
-			if c := t.Containers[ref.Container]; wanted[c] != nil {
+			if c := t.Containers.Get(ref.Container); wanted[c] != nil {
 				if timelines[c] == nil {
 					timelines[c] = new(estimate.Timeline)
 				}
@@ -114,7 +114,7 @@ func (p *pass) scope(wanted map[*checkpoint.Container]*tracker) source.Scope {
 		// What nobody wants is dropped as it arrives, and takes no memory.
 		tuning.Reset = p.now
 		for _, t := range p.trackersOf(p.view.Lineage(ref.Ref)) {
-			if wanted[t.Containers[ref.Container]] != nil {
+			if wanted[t.Containers.Get(ref.Container)] != nil {
 				return sizing.Tuning{Reset: t.Reset}
 			}
 		}

@@ -48,7 +48,7 @@ func (p *pass) addKills(pod *live.Pod) {
 		// A status may lack the time, and the kill must still count only once.
 		at := cmp.Or(kill.At, pod.Created)
 		for _, t := range p.trackersOf(p.view.Owners(pod)) {
-			if c := t.Containers[kill.Container]; c != nil && t.counts(at, p.now) {
+			if c := t.Containers.Get(kill.Container); c != nil && t.counts(at, p.now) {
 				if c.Killed(at, kill.Limit); slices.Contains(p.lately, pod) {
 					t.changed()
 				}
@@ -74,7 +74,7 @@ func (p *pass) feeds() feeds {
 		for _, t := range trackers {
 			for _, pod := range t.pods {
 				for _, c := range pod.Containers {
-					if history := t.Containers[c.Name]; history != nil {
+					if history := t.Containers.Get(c.Name); history != nil {
 						all[pod.Name] = append(all[pod.Name], feed{c.Name, c.Limits[0], t, history})
 					}
 				}

@@ -68,7 +68,7 @@ func register(b testing.TB, items map[string][]any) (passes []*pass) {
 		p := &pass{recommender: &recommender{Options: Options{Name: "default"}}, space: &space{}, view: live.NewView(namespace, objects), now: epoch}
 		p.track()
 		for _, t := range p.trackers {
-			t.History, t.restored = checkpoint.History{Target: t.target(), Containers: map[string]*checkpoint.Container{}}, true
+			t.History, t.restored = checkpoint.History{Target: t.target()}, true
 		}
 		p.assign()
 		if err := p.each(func(t *tracker) error { return p.prepare(b.Context(), t) }); err != nil {

@@ -3,7 +3,6 @@ package controller
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -103,7 +102,7 @@ func (t *tracker) policy(rivals []*live.VPA) (sizing.Policy, error) {
 			vpas = append(vpas, rival.VPA)
 		}
 	}
-	policy, err := sizing.NewPolicy(vpas, slices.Sorted(maps.Keys(t.Containers)), t.init)
+	policy, err := sizing.NewPolicy(vpas, t.Containers.Names(), t.init)
 	if len(t.Containers) == 0 {
 		policy.Warnings = nil // no name can be checked yet
 	}
@@ -113,7 +112,7 @@ func (t *tracker) policy(rivals []*live.VPA) (sizing.Policy, error) {
 // entries lists the containers by name. The cause is why they deserve little confidence, or why there is none.
 func (t *tracker) entries(policy sizing.Policy, outage cause, now time.Time) (entries []vpav1.RecommendedContainerResources, why cause) {
 	last, measured := t.lastEstimates(), false
-	for _, name := range slices.Sorted(maps.Keys(t.Containers)) {
+	for _, name := range t.Containers.Names() {
 		estimates, doubt := t.estimates(name, now)
 		doubt = cmp.Or(outage, doubt)
 		entry := vpav1.RecommendedContainerResources{
@@ -145,7 +144,7 @@ func (t *tracker) entries(policy sizing.Policy, outage cause, now time.Time) (en
 
 // estimates gives what it can from any history, as the VPA API has LowConfidence for that.
 func (t *tracker) estimates(container string, now time.Time) (map[workload.Resource]sizing.Estimate, cause) {
-	ref, usage := workload.ContainerRef{Ref: t.Target, Container: container}, t.Containers[container]
+	ref, usage := workload.ContainerRef{Ref: t.Target, Container: container}, t.Containers.Get(container)
 	told, lacking := usage.Recommend(ref, estimate.Circumstances{End: now})
 	switch {
 	case len(lacking) > 0:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -68,9 +67,6 @@ func (p *pass) restore(ctx context.Context) error {
 		if t.Target == (workload.Ref{}) {
 			t.Target, t.unsaved = t.target(), true
 		}
-		if t.Containers == nil {
-			t.Containers = map[string]*checkpoint.Container{}
-		}
 	}
 	return errors.Join(failures...)
 }
@@ -102,19 +98,20 @@ func (p *pass) prepare(ctx context.Context, t *tracker) error {
 	}
 	known := p.findContainers(t)
 	for _, c := range t.running {
-		if t.Containers[c.Name] == nil {
-			t.Containers[c.Name] = &checkpoint.Container{}
+		if t.Containers.Get(c.Name) == nil {
+			t.Containers.Put(&checkpoint.Container{Name: c.Name})
 		}
 	}
-	for name, c := range t.Containers {
-		present := slices.ContainsFunc(t.running, func(c live.Container) bool { return c.Name == name })
-		if !present && (known || len(t.pods) > 0 && p.now.Sub(c.Last()) > absence) {
-			delete(t.Containers, name)
+	t.Containers = slices.DeleteFunc(t.Containers, func(c *checkpoint.Container) bool {
+		present := slices.ContainsFunc(t.running, func(running live.Container) bool { return running.Name == c.Name })
+		gone := !present && (known || len(t.pods) > 0 && p.now.Sub(c.Last()) > absence)
+		if gone {
 			t.changed()
 			p.say(t.vpa, corev1.EventTypeNormal, "ContainerDropped",
-				fmt.Sprintf("%s no longer has the container %s, so its history and its recommendation are dropped", t.Target, name))
+				fmt.Sprintf("%s no longer has the container %s, so its history and its recommendation are dropped", t.Target, c.Name))
 		}
-	}
+		return gone
+	})
 	return nil
 }
 
@@ -147,7 +144,7 @@ func (p *pass) restart(ctx context.Context, t *tracker, reset time.Time) error {
 		}
 	}
 	had := len(t.Containers)
-	maps.DeleteFunc(t.Containers, func(_ string, c *checkpoint.Container) bool {
+	t.Containers = slices.DeleteFunc(t.Containers, func(c *checkpoint.Container) bool {
 		told, _ := c.Recommend(workload.ContainerRef{}, estimate.Circumstances{End: p.now})
 		return t.Target != t.target() || reset.Before(t.Reset) || source.Outdated(told, reset, p.now)
 	})

@@ -1,7 +1,6 @@
 package estimate
 
 import (
-	"cmp"
 	"math"
 	"math/bits"
 	"slices"
@@ -10,39 +9,16 @@ import (
 	"github.com/snugbot/snug/manifests/workload"
 )
 
-const (
-	hourSeconds = 60 * 60
-	daySeconds  = 24 * hourSeconds
-	dayMinutes  = 24 * 60
-)
-
 // A calendar is the part of a Usage for which neither the order of samples nor repeats matter.
 type calendar struct {
 	// days is in order, and lacks those without a sample or a kill.
 	days []day
+	// troubles is in order too, and each is of one of the days.
+	troubles []trouble
 	// first and last are the Unix times of each resource's oldest and newest sample. They and lastKill are 0 for none.
 	first, last [resources]int64
 	lastKill    int64
 }
-
-// A day runs from midnight UTC. Checkpoints hold it as it is laid out here.
-type day struct {
-	Peak [resources]workload.Amount
-	// Limit is the highest memory limit that a killed container had.
-	Limit  workload.Amount
-	Number int32
-	// Hours has a bit for each hour that has a sample.
-	Hours            [resources]uint32
-	Minutes          [resources]uint16
-	Throttled, Kills uint16
-	// Busy is the CPU that the day's busiest hours wanted.
-	Busy level
-}
-
-func dayOf(minute int64) int32 { return int32(minute / dayMinutes) }
-
-// measured is false for a day without samples, and for one of which an imported history knows only that it had some.
-func (d day) measured(r resource) bool { return d.Peak[r] > 0 || d.Minutes[r] > 0 }
 
 // observe notes a sample and returns its levels.
 func (c *calendar) observe(s Sample) (seen [resources]level) {
@@ -55,7 +31,7 @@ func (c *calendar) observe(s Sample) (seen [resources]level) {
 		if d == nil {
 			d = c.day(int32(at / daySeconds))
 		}
-		d.Hours[r] |= 1 << (at % daySeconds / hourSeconds)
+		d.Hours[r].add(at % daySeconds / hourSeconds)
 		d.Peak[r] = max(d.Peak[r], amount)
 		c.stretch(resource(r), at, at)
 		seen[r] = levelOf(resource(r), amount)
@@ -73,11 +49,11 @@ func (c *calendar) stretch(r resource, first, last int64) {
 // Killed notes an OOM kill, with the container's memory limit or zero. It is safe to report a kill again: only one that
 // is newer than all others, or the first of its day, adds to the count.
 func (c *calendar) Killed(at time.Time, limit workload.Amount) {
-	d := c.day(int32(at.Unix() / daySeconds))
-	if d.Kills == 0 || at.Unix() > c.lastKill {
-		d.Kills = sum(d.Kills, 1)
+	t := c.trouble(c.day(int32(at.Unix() / daySeconds)))
+	if t.Kills == 0 || at.Unix() > c.lastKill {
+		t.Kills = sum(t.Kills, 1)
 	}
-	d.Limit, c.lastKill = max(d.Limit, min(limit, workload.MaxAmount)), max(c.lastKill, at.Unix())
+	t.Limit, c.lastKill = max(t.Limit, min(limit, workload.MaxAmount)), max(c.lastKill, at.Unix())
 }
 
 // Last returns the time of the newest sample, or the zero time.
@@ -96,35 +72,18 @@ func moment(unix int64) time.Time {
 
 func sum(a, b uint16) uint16 { return a + min(b, math.MaxUint16-a) }
 
-func (c *calendar) find(number int32) (int, bool) {
-	return slices.BinarySearchFunc(c.days, number, func(d day, number int32) int { return cmp.Compare(d.Number, number) })
-}
-
-func (c *calendar) day(number int32) *day {
-	// Without gaps, a day's place follows from its number.
-	if len(c.days) > 0 {
-		if index := int(number - c.days[0].Number); index >= 0 && index < len(c.days) && c.days[index].Number == number {
-			return &c.days[index]
-		}
-	}
-	index, found := c.find(number)
-	if !found {
-		c.days = slices.Insert(c.days, index, day{Number: number})
-	}
-	return &c.days[index]
-}
-
-// drop removes the oldest days.
+// drop removes the oldest days, at least one.
 func (c *calendar) drop(count int) {
-	c.days = slices.Delete(c.days, 0, count)
+	gone, _ := c.findTrouble(c.days[count-1].Number + 1)
+	c.days, c.troubles = slices.Delete(c.days, 0, count), slices.Delete(c.troubles, 0, gone)
 	for r := range resources {
-		index := slices.IndexFunc(c.days, func(d day) bool { return d.Hours[r] != 0 })
+		index := slices.IndexFunc(c.days, func(d day) bool { return d.Hours[r] != hours{} })
 		if index < 0 {
 			c.first[r], c.last[r] = 0, 0
 			continue
 		}
 		d := c.days[index]
-		c.first[r] = max(c.first[r], int64(d.Number)*daySeconds+int64(bits.TrailingZeros32(d.Hours[r]))*hourSeconds)
+		c.first[r] = max(c.first[r], int64(d.Number)*daySeconds+int64(bits.TrailingZeros32(d.Hours[r].mask()))*hourSeconds)
 	}
 	if c.kills() == 0 {
 		c.lastKill = 0
@@ -135,10 +94,14 @@ func (c *calendar) include(other *calendar) {
 	for _, from := range other.days {
 		d := c.day(from.Number)
 		for r := range resources {
-			d.Peak[r], d.Hours[r], d.Minutes[r] = max(d.Peak[r], from.Peak[r]), d.Hours[r]|from.Hours[r], sum(d.Minutes[r], from.Minutes[r])
+			d.Peak[r], d.Minutes[r] = max(d.Peak[r], from.Peak[r]), sum(d.Minutes[r], from.Minutes[r])
+			d.Hours[r] = hoursOf(d.Hours[r].mask() | from.Hours[r].mask())
 		}
-		d.Limit, d.Kills, d.Busy = max(d.Limit, from.Limit), max(d.Kills, from.Kills), max(d.Busy, from.Busy)
-		d.Throttled = sum(d.Throttled, from.Throttled)
+		d.Busy = max(d.Busy, from.Busy)
+	}
+	for _, from := range other.troubles {
+		t := c.trouble(c.day(from.Number))
+		t.Limit, t.Kills, t.Throttled = max(t.Limit, from.Limit), max(t.Kills, from.Kills), sum(t.Throttled, from.Throttled)
 	}
 	for r := range resources {
 		if other.last[r] != 0 {
@@ -148,19 +111,19 @@ func (c *calendar) include(other *calendar) {
 	c.lastKill = max(c.lastKill, other.lastKill)
 }
 
-func (c *calendar) total(of func(day) int) int {
+func total[T any](all []T, of func(T) int) int {
 	total := 0
-	for _, d := range c.days {
-		total += of(d)
+	for _, each := range all {
+		total += of(each)
 	}
 	return total
 }
 
 func (c *calendar) minutes(r resource) int {
-	return c.total(func(d day) int { return int(d.Minutes[r]) })
+	return total(c.days, func(d day) int { return int(d.Minutes[r]) })
 }
 
-func (c *calendar) kills() int { return c.total(func(d day) int { return int(d.Kills) }) }
+func (c *calendar) kills() int { return total(c.troubles, func(t trouble) int { return int(t.Kills) }) }
 
 func (c *calendar) measuredDays(r resource) []day {
 	return slices.DeleteFunc(slices.Clone(c.days), func(d day) bool { return !d.measured(r) })
@@ -182,6 +145,6 @@ func (c *calendar) span(r resource) time.Duration {
 
 // coverage returns how many hours have a sample, of those from the first sample to the end.
 func (c *calendar) coverage(r resource, end time.Time) (covered, hours int) {
-	covered = c.total(func(d day) int { return bits.OnesCount32(d.Hours[r]) })
+	covered = total(c.days, func(d day) int { return d.Hours[r].count() })
 	return covered, int(max(end.Unix(), c.last[r])/hourSeconds-c.first[r]/hourSeconds) + 1
 }

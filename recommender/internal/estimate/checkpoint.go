@@ -30,6 +30,44 @@ type head struct {
 	Histograms     [4]struct{ First, Length uint16 }
 }
 
+type storedDay struct {
+	Peak             [resources]workload.Amount
+	Limit            workload.Amount
+	Number           int32
+	Hours            [resources]uint32
+	Minutes          [resources]uint16
+	Throttled, Kills uint16
+	Busy             level
+}
+
+func (c *calendar) storedDays() []storedDay {
+	stored := make([]storedDay, len(c.days))
+	for i, d := range c.days {
+		t := c.troubleOn(d)
+		stored[i] = storedDay{d.Peak, t.Limit, d.Number, [...]uint32{d.Hours[cpu].mask(), d.Hours[memory].mask()}, d.Minutes, t.Throttled, t.Kills, d.Busy}
+	}
+	return stored
+}
+
+func (c *calendar) restoreDays(stored []storedDay) error {
+	previous := int32(-1)
+	for _, s := range stored {
+		if s.Number <= previous || s.Number > lastSecond/daySeconds {
+			return errors.New("the days are out of order")
+		}
+		if min(s.Peak[cpu], s.Peak[memory], s.Limit) < 0 || max(s.Peak[cpu], s.Peak[memory], s.Limit) > workload.MaxAmount {
+			return errors.New("an amount is impossible")
+		}
+		d := c.day(s.Number)
+		*d = day{s.Peak, s.Number, s.Minutes, [...]hours{hoursOf(s.Hours[cpu]), hoursOf(s.Hours[memory])}, s.Busy}
+		if s.Throttled > 0 || s.Kills > 0 {
+			*c.trouble(d) = trouble{s.Limit, s.Number, s.Throttled, s.Kills}
+		}
+		previous = s.Number
+	}
+	return nil
+}
+
 func (u *Usage) histograms() [4]*histogram {
 	return [...]*histogram{&u.counts[cpu], &u.counts[memory], &u.today, &u.earlier}
 }
@@ -53,7 +91,7 @@ func (u *Usage) MarshalBinary() ([]byte, error) {
 	data := bytes.NewBuffer([]byte{checkpointVersion})
 	err := errors.Join(
 		binary.Write(data, binary.LittleEndian, h),
-		binary.Write(data, binary.LittleEndian, u.days),
+		binary.Write(data, binary.LittleEndian, u.storedDays()),
 		binary.Write(data, binary.LittleEndian, weights))
 	return data.Bytes(), err
 }
@@ -82,14 +120,18 @@ func decode(data *bytes.Reader) (*Usage, error) {
 	if err := binary.Read(data, binary.LittleEndian, &h); err != nil {
 		return nil, err
 	}
-	if int(h.Days)*binary.Size(day{}) > data.Len() {
+	if int(h.Days)*binary.Size(storedDay{}) > data.Len() {
 		return nil, io.ErrUnexpectedEOF
 	}
-	u := &Usage{calendar: calendar{make([]day, h.Days), h.First, h.Last, h.LastKill}, next: h.Next, counting: h.Counting}
+	u := &Usage{calendar: calendar{first: h.First, last: h.Last, lastKill: h.LastKill}, next: h.Next, counting: h.Counting}
 	for i, count := range flawCounts(&u.Flaws) {
 		*count = int(min(h.Flaws[i], math.MaxInt32))
 	}
-	if err := binary.Read(data, binary.LittleEndian, u.days); err != nil {
+	days := make([]storedDay, h.Days)
+	if err := binary.Read(data, binary.LittleEndian, days); err != nil {
+		return nil, err
+	}
+	if err := u.restoreDays(days); err != nil {
 		return nil, err
 	}
 	for i, each := range u.histograms() {
@@ -113,16 +155,6 @@ func (u *Usage) check() error {
 		if at < 0 || at > lastSecond || u.first[cpu] > u.last[cpu] || u.first[memory] > u.last[memory] {
 			return errors.New("a time is impossible")
 		}
-	}
-	previous := int32(-1)
-	for _, d := range u.days {
-		if d.Number <= previous || d.Number > lastSecond/daySeconds {
-			return errors.New("the days are out of order")
-		}
-		if min(d.Peak[cpu], d.Peak[memory], d.Limit) < 0 || max(d.Peak[cpu], d.Peak[memory], d.Limit) > workload.MaxAmount {
-			return errors.New("an amount is impossible")
-		}
-		previous = d.Number
 	}
 	for _, each := range u.histograms() {
 		for _, weight := range each.weights {

@@ -42,7 +42,7 @@ func (c *calendar) wanted(l level) workload.Amount {
 func (c *calendar) mostWanted() workload.Amount {
 	var most workload.Amount
 	for _, d := range c.days {
-		if most = max(most, d.Peak[cpu]); d.Throttled > 0 {
+		if most = max(most, d.Peak[cpu]); c.troubleOn(d).Throttled > 0 {
 			most = max(most, amount(whenThrottled*float64(d.Peak[cpu])))
 		}
 	}
@@ -50,5 +50,5 @@ func (c *calendar) mostWanted() workload.Amount {
 }
 
 func (c *calendar) throttledShare() float64 {
-	return float64(c.total(func(d day) int { return int(d.Throttled) })) / float64(max(1, c.minutes(cpu)))
+	return float64(total(c.troubles, func(t trouble) int { return int(t.Throttled) })) / float64(max(1, c.minutes(cpu)))
 }

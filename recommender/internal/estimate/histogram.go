@@ -15,8 +15,8 @@ type level uint8
 const (
 	levels       = math.MaxUint8 + 1
 	fractionBits = 4
-	// octave is the number of levels in which an amount doubles.
-	octave = 1 << fractionBits
+	// stride is the number of levels by which a histogram widens.
+	stride = 4
 	// mostWeight is far more minutes than any history has.
 	mostWeight = 1 << 30
 )
@@ -44,7 +44,7 @@ func (l level) top(r resource) workload.Amount {
 	return workload.Amount((code-shift<<fractionBits+1)<<shift-1) * r.name().Unit()
 }
 
-// A histogram weighs levels. It holds only the octaves from the lowest to the highest that it has met.
+// A histogram weighs levels. It holds only the strides from the lowest to the highest that it has met.
 type histogram struct {
 	first   int
 	weights []float32
@@ -52,7 +52,7 @@ type histogram struct {
 
 func (h *histogram) add(l level, weight float32) {
 	if index := int(l) - h.first; index < 0 || index >= len(h.weights) {
-		h.widen(int(l) / octave * octave)
+		h.widen(int(l) / stride * stride)
 	}
 	h.weights[int(l)-h.first] = min(h.weights[int(l)-h.first]+weight, mostWeight)
 }
@@ -61,7 +61,7 @@ func (h *histogram) widen(start int) {
 	if len(h.weights) == 0 {
 		h.first = start
 	}
-	first, end := min(h.first, start), max(h.first+len(h.weights), start+octave)
+	first, end := min(h.first, start), max(h.first+len(h.weights), start+stride)
 	weights := make([]float32, end-first)
 	copy(weights[h.first-first:], h.weights)
 	h.first, h.weights = first, weights

@@ -63,7 +63,8 @@ func (c *calendar) withoutOneOff(peaks []workload.Amount) workload.Amount {
 // Both are measurements and never an earlier answer, so repeated kills don't compound.
 func (c *calendar) killedAt() (used, limit workload.Amount) {
 	for i, d := range c.days {
-		if d.Kills == 0 {
+		t := c.troubleOn(d)
+		if t.Kills == 0 {
 			continue
 		}
 		// The sample that reports a kill is often the restarted container's, so the whole day and the one before count.
@@ -72,10 +73,10 @@ func (c *calendar) killedAt() (used, limit workload.Amount) {
 			seen = max(seen, c.days[i-1].Peak[memory])
 		}
 		// Samples miss the last rush to a limit. Only a rare kill far below it was the node's.
-		if 2*seen >= d.Limit || d.Kills >= crashLoop || seen == 0 {
-			seen = max(seen, d.Limit)
+		if 2*seen >= t.Limit || t.Kills >= crashLoop || seen == 0 {
+			seen = max(seen, t.Limit)
 		}
-		used, limit = max(used, seen), max(limit, d.Limit)
+		used, limit = max(used, seen), max(limit, t.Limit)
 	}
 	return used, limit
 }

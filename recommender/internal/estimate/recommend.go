@@ -136,16 +136,16 @@ func (u *Usage) history(c Circumstances) *sizing.History {
 		h.Histogram[r.name()] = buckets
 	}
 	for _, d := range u.days {
-		peaks := workload.Amounts{}
+		peaks, t := workload.Amounts{}, u.troubleOn(d)
 		for r := range resources {
 			if d.measured(r) {
 				peaks[r.name()] = d.Peak[r]
 			}
 		}
-		if len(peaks) > 0 || d.Kills > 0 {
+		if len(peaks) > 0 || t.Kills > 0 {
 			h.Days = append(h.Days, sizing.Day{
-				Start: time.Unix(int64(d.Number)*daySeconds, 0).UTC(), Peak: peaks, OOMKills: int(d.Kills),
-				Throttled: min(1, float64(d.Throttled)/float64(max(1, d.Minutes[cpu]))),
+				Start: time.Unix(int64(d.Number)*daySeconds, 0).UTC(), Peak: peaks, OOMKills: int(t.Kills),
+				Throttled: min(1, float64(t.Throttled)/float64(max(1, d.Minutes[cpu]))),
 			})
 		}
 	}

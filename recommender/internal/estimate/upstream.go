@@ -48,7 +48,7 @@ func FromUpstream(status vpav1.VerticalPodAutoscalerCheckpointStatus) (*Usage, e
 		}
 		u.stretch(resource(r), first, last)
 		for hour := (last - (minutes-1)*60) / hourSeconds; hour <= last/hourSeconds; hour++ {
-			u.day(int32(hour / 24)).Hours[r] |= 1 << (hour % 24)
+			u.day(int32(hour / 24)).Hours[r].add(hour % 24)
 		}
 		d := u.day(int32(last / daySeconds))
 		d.Peak[r], d.Minutes[r] = peak, uint16(minutes)

@@ -128,7 +128,7 @@ func (u *Usage) count(number int64, m minute) {
 		return
 	}
 	if m.throttled {
-		d.Throttled++
+		u.trouble(d).Throttled++
 		wanted = levelOf(cpu, amount(whenThrottled*float64(min(wanted.top(cpu), d.Peak[cpu]))))
 	}
 	if d.Number != u.counting {
@@ -174,7 +174,8 @@ func (u *Usage) forget(before int32) {
 // settled returns a copy in which no minute is open.
 func (u *Usage) settled() *Usage {
 	c := *u
-	c.days, c.today, c.earlier = slices.Clone(u.days), u.today.clone(), u.earlier.clone()
+	c.days, c.troubles = slices.Clone(u.days), slices.Clone(u.troubles)
+	c.today, c.earlier = u.today.clone(), u.earlier.clone()
 	for r := range resources {
 		c.counts[r] = u.counts[r].clone()
 	}

@@ -71,7 +71,7 @@ func (r *Result) AddEvidence(ctx context.Context, config *rest.Config, scope Sco
 	statuses := r.Recommendations
 	r.Recommendations = nil
 	for _, status := range statuses {
-		r.addEvidence(status, histories[status.Ref].Containers[status.Container], scope.Tune(status.ContainerRef), now)
+		r.addEvidence(status, histories[status.Ref].Containers.Get(status.Container), scope.Tune(status.ContainerRef), now)
 	}
 	r.sort()
 	return nil
