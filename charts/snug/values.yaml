@@ -3,7 +3,7 @@
 recommenderName: snug
 
 image:
-  repository: ghcr.io/snugbot/snug
+  repository: snugbot/snug
   # Default: the chart's appVersion. A digest wins over a tag.
   tag: ""
   digest: ""
