@@ -50,7 +50,7 @@ func (r *run) proposal(group decide.Group, outcome manifests.Outcome) pulls.Prop
 	}
 	for _, change := range group.Changes {
 		effect := outcome.Effects[change.ContainerRef]
-		notes := append(effect.Notes, gitops.Unapplied(r.tree.Workload(change.Ref))...)
+		notes := slices.Concat(effect.Notes, gitops.Unapplied(r.tree.Workload(change.Ref)))
 		for _, retarget := range change.Retargets {
 			notes = append(notes, retarget.String())
 			effect.Files = slices.Compact(slices.Sorted(slices.Values(slices.Concat(effect.Files, outcome.Effects[retarget.ContainerRef].Files))))

@@ -67,7 +67,7 @@ func (o Options) survey(ctx context.Context, use func(*survey) error) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = repo.close() }()
+	defer repo.close()
 	s := &survey{run: &run{Options: o}, repo: repo, templates: map[workload.Ref]*workload.Workload{}}
 	if s.inputs, err = o.read(ctx, repo); err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 
 	"github.com/snugbot/snug/gitops"
@@ -18,7 +19,15 @@ type snapshot struct {
 	checkout *gitops.Checkout
 	// pulls are the open and then the closed pull requests. Only a run that proposes reads them.
 	pulls []gitops.Pull
-	close func() error
+	// source is what has to be closed, or nil.
+	source io.Closer
+}
+
+func (s snapshot) close() {
+	if s.source != nil {
+		// It fails only to remove a temporary folder, which spoils no result.
+		_ = s.source.Close()
+	}
 }
 
 func (o Options) snapshot(ctx context.Context) (snapshot, error) {
@@ -26,7 +35,7 @@ func (o Options) snapshot(ctx context.Context) (snapshot, error) {
 	case len(o.MoreRepos) > 0:
 		return snapshot{}, errors.New("only snug pr and snug bot take several repositories; give --repo once")
 	case o.Files != nil:
-		return snapshot{files: o.Files, close: func() error { return nil }}, nil
+		return snapshot{files: o.Files}, nil
 	case gitops.IsURL(o.Repo.Repo):
 		o.Repo.FilesOnly = true
 		repo, err := o.open(ctx)
@@ -40,12 +49,12 @@ func (o Options) snapshot(ctx context.Context) (snapshot, error) {
 			return snapshot{}, err
 		}
 		// A person's own branch is not the one that the cluster follows.
-		return snapshot{files: checkout.FS(), origin: checkout.URL(), branch: o.Repo.Base, checkout: checkout, close: checkout.Close}, nil
+		return snapshot{files: checkout.FS(), origin: checkout.URL(), branch: o.Repo.Base, checkout: checkout, source: checkout}, nil
 	}
 }
 
 func baseOf(repo *gitops.Repository) snapshot {
-	return snapshot{files: repo.Base().FS, origin: repo.URL(), branch: repo.Base().Name, close: repo.Close}
+	return snapshot{files: repo.Base().FS, origin: repo.URL(), branch: repo.Base().Name, source: repo}
 }
 
 func (o Options) open(ctx context.Context) (*gitops.Repository, error) {
