@@ -116,11 +116,12 @@ func (t *Tree) tops(sniffer *top.Sniffer) ([]top.Top, error) {
 	case !t.discovering():
 		return []top.Top{{Name: "the cluster", Root: roots.Root{Objects: t.options.Live}}}, nil
 	}
-	return t.finder.All(func(dir string) bool {
+	all := t.finder.All(func(dir string) bool {
 		// Most workloads bear the name of their chart. To render every chart of a large repository would take long.
 		return sniffer.Leads(top.Chart(dir).Root) || len(t.finder.Graph.Charts()) <= 10 ||
 			slices.ContainsFunc(t.options.Measured, func(ref workload.Ref) bool { return strings.Contains(ref.Name, path.Base(dir)) })
-	}), nil
+	})
+	return slices.DeleteFunc(all, func(top top.Top) bool { return files.Hidden(top.Path) && t.finder.Graph.Kustomization(top.Path) == nil }), nil
 }
 
 func (t *Tree) valuesFiles() ([]string, error) {

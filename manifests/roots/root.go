@@ -32,6 +32,8 @@ type Root struct {
 	// Kustomize patches for it, whether or not it has them yet. A list's item is given by its index, as in
 	// spec, sources, 1, helm, valuesObject. Nil means that no override may go there.
 	ValuesAt, PatchesAt []string
+	// ParametersAt is the same for a list of names and values, as for helm --set, that beat all other values.
+	ParametersAt []string
 
 	// Foreign marks a root that goes to another cluster than the measured one. It is rendered only to prove that it
 	// stays as it is.
@@ -79,6 +81,8 @@ type Error struct {
 	// Summary is safe to show on a forge. Cause is not: it may quote a secret.
 	Summary string
 	Cause   error
+	// Likely has objects that resemble those which could not be had. What they deploy counts as shared.
+	Likely []workload.Object
 }
 
 func (e *Error) Error() string {

@@ -44,6 +44,8 @@ func (a application) helm(s source, at []string, tree deployer.Tree, dir string)
 	r := &release{application: a, source: s, tree: tree, dir: dir}
 	values, err := r.values()
 	if err != nil {
+		// Argo CD may manage what snug can't, so the source still counts as a reader of the chart's defaults.
+		_, _ = tree.Read(tree.Path(path.Join(dir, "values.yaml")))
 		return nil, err
 	}
 	root := roots.Root{Path: tree.Path(dir), Notes: r.notes, Chart: &roots.Chart{
@@ -51,6 +53,7 @@ func (a application) helm(s source, at []string, tree deployer.Tree, dir string)
 		Namespace: cmp.Or(string(s.Helm.Namespace), a.namespace()),
 		Values:    values,
 	}}
+	root.ParametersAt = slices.Concat(at, []string{"helm", "parameters"})
 	// A new valuesObject would replace the string.
 	if s.Helm.ValuesObject != nil || s.Helm.Values == "" {
 		root.ValuesAt = slices.Concat(at, []string{"helm", "valuesObject"})

@@ -1,6 +1,7 @@
 package argo_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/snugbot/snug/gitops/internal/argo"
@@ -9,7 +10,12 @@ import (
 )
 
 func chart(dir string, at []string, values ...roots.Values) []roots.Root {
-	return []roots.Root{{Path: dir, Namespace: "shop", ValuesAt: at, Chart: &roots.Chart{Release: "api", Namespace: "shop", Values: values}}}
+	source := at
+	if source == nil {
+		source = inSource
+	}
+	parameters := slices.Concat(source[:len(source)-1], []string{"parameters"})
+	return []roots.Root{{Path: dir, Namespace: "shop", ValuesAt: at, ParametersAt: parameters, Chart: &roots.Chart{Release: "api", Namespace: "shop", Values: values}}}
 }
 
 func file(name string) roots.Values { return roots.Values{File: name} }
@@ -33,7 +39,7 @@ func TestLocalChart(t *testing.T) {
 			Want: web(file("web/api.yaml"), file("env/a.yaml"), file("env/z.yaml"), roots.Values{YAML: `{"o":1}`},
 				roots.Values{Set: `p=a\,b\,c`}, roots.Values{Set: "l={a,b}"}, roots.Values{Set: "e=shop$"},
 				roots.Values{Set: "s=1", AsText: true}, roots.Values{Set: `f=a\,b`, AsText: true})},
-		{Name: "a string takes no override", Objects: helm(`values: "a: 1"`), Want: chart("web", nil, roots.Values{YAML: "a: 1"})},
+		{Name: "a string takes no valuesObject", Objects: helm(`values: "a: 1"`), Want: chart("web", nil, roots.Values{YAML: "a: 1"})},
 		{Name: "variable in a path", Objects: helm("valueFiles: [$ARGOCD_APP_NAME.yaml]"), Want: web(file("web/api.yaml"))},
 		{Name: "a named file keeps its place", Objects: helm("valueFiles: ['/env/*.yaml', /env/a.yaml, /env/a.yaml]"), Want: web(file("env/z.yaml"), file("env/a.yaml"))},
 		{Name: "deep pattern", Objects: helm("valueFiles: ['../env/**/*.yaml']"), Want: web(file("env/a.yaml"), file("env/z.yaml"), file("env/deep/b.yaml"))},

@@ -34,6 +34,7 @@ func expandSet(site *deployer.Site, scope roots.Scope, object workload.Object) (
 			if live = site.Owned(deployer.IDOf(object)); len(live) > 0 {
 				continue
 			}
+			err = s.unknown()
 		}
 		apps, failure = append(apps, made...), cmp.Or(failure, err)
 	}
@@ -51,6 +52,15 @@ func expandSet(site *deployer.Site, scope roots.Scope, object workload.Object) (
 		root.Notes = []string{deployer.Title(object.Ref()) + " doesn't update its Applications, so a change to it deploys nothing"}
 	}
 	return []roots.Root{root}, failure
+}
+
+// unknown is errNeedsCluster with the unfilled template, which names all that the set's Applications have in common.
+func (s set) unknown() error {
+	app := workload.Object{
+		"apiVersion": group + "/v1alpha1", "kind": "Application",
+		"metadata": map[string]any{"name": s.object.Ref().Name + "-*"}, "spec": s.object.Map("spec", "template")["spec"],
+	}
+	return &roots.Error{Summary: errNeedsCluster.Error(), Likely: []workload.Object{app}}
 }
 
 func (s set) applications(generator workload.Object) ([]workload.Object, error) {

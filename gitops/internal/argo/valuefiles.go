@@ -1,6 +1,7 @@
 package argo
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -17,12 +18,12 @@ func (r *release) valueFiles() ([]roots.Values, error) {
 		matched bool
 	}
 	var entries []entry
+	var failure error
 	named := map[string]bool{}
 	for _, written := range r.source.Helm.ValueFiles {
 		files, matched, err := r.filesOf(written)
-		if err != nil {
-			return nil, err
-		}
+		// The files after one that fails are read too, so that they count as shared.
+		failure = cmp.Or(failure, err)
 		for _, file := range files {
 			entries = append(entries, entry{file, matched})
 			named[file] = named[file] || !matched
@@ -34,7 +35,7 @@ func (r *release) valueFiles() ([]roots.Values, error) {
 			layers = append(layers, layer)
 		}
 	}
-	return layers, nil
+	return layers, failure
 }
 
 // filesOf returns the files of one item of valueFiles, and whether it is a pattern.

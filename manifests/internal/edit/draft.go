@@ -68,6 +68,9 @@ type draft struct {
 // write returns the files that it needs.
 func (d *draft) write(place Place, value splice.Value) []string {
 	d.touched = nil
+	if place.Parameter != nil {
+		value = place.parameter(value)
+	}
 	place.Layer.write(d, place, value)
 	slices.Sort(d.touched)
 	return slices.Compact(d.touched)

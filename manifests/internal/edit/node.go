@@ -4,12 +4,12 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
 
-// Child returns the value of a mapping's key. It is nil if there is none, and for a node that is nil or no mapping.
+// Child returns the last value of a mapping's key. It is nil if there is none, and for a node that is no mapping.
 func Child(node *yaml.Node, key string) *yaml.Node {
 	if node == nil || node.Kind != yaml.MappingNode {
 		return nil
 	}
-	for i := 0; i+1 < len(node.Content); i += 2 {
+	for i := len(node.Content) - 2; i >= 0; i -= 2 {
 		if node.Content[i].Value == key {
 			return node.Content[i+1]
 		}

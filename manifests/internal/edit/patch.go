@@ -35,6 +35,8 @@ type NewPatch struct {
 	Patch
 	// Kustomization is the file that is to list the patch, and Folder is where the patch goes, relative to it.
 	Kustomization, Folder string
+	// Late lists it under patchesJson6902, which Kustomize applies after patches.
+	Late bool
 }
 
 func (n NewPatch) write(d *draft, p Place, value splice.Value) {
@@ -43,8 +45,11 @@ func (n NewPatch) write(d *draft, p Place, value splice.Value) {
 		doc.write(d, p, value)
 		return
 	}
-	name := d.freeName(n)
-	d.set(n.Kustomization, splice.Path{splice.Index(0), splice.Key("patches"), splice.Append}, n.entry(text("path", name)))
+	name, list := d.freeName(n), "patches"
+	if n.Late {
+		list = "patchesJson6902"
+	}
+	d.set(n.Kustomization, splice.Path{splice.Index(0), splice.Key(list), splice.Append}, n.entry(text("path", name)))
 	// Apply reports a kustomization that can't be read.
 	like, _ := d.repo.Read(n.Kustomization)
 	d.patches[n] = n.start(d, path.Join(path.Dir(n.Kustomization), name), like, p, value)
@@ -88,6 +93,8 @@ func (n Patch) entry(content splice.Entry) splice.Value {
 	if n.Form == Merge {
 		return splice.Map(content)
 	}
+	// A target's name is a pattern.
+	n.Target.Name = regexp.QuoteMeta(n.Target.Name)
 	target := splice.Entry{Key: "target", Value: splice.Map(append([]splice.Entry{text("kind", n.Target.Kind)}, n.identity()...)...)}
 	if content.Key == "patch" {
 		return splice.Map(target, content)

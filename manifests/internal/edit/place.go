@@ -4,6 +4,8 @@ package edit
 
 import (
 	"fmt"
+	"regexp"
+	"strings"
 
 	"github.com/snugbot/snug/manifests/internal/block"
 	"github.com/snugbot/snug/manifests/internal/splice"
@@ -16,6 +18,37 @@ type Place struct {
 	// Object is what the layer applies to, as rendered. Only a JSON patch needs it.
 	Object  workload.Object
 	Address block.Address
+	// Parameter, if set, is a key among a release's values. Address is then the end of a list of names and values.
+	Parameter block.Address
+}
+
+// Keys returns the address that ends in the value's own key.
+func (p Place) Keys() block.Address {
+	if p.Parameter != nil {
+		return p.Parameter
+	}
+	return p.Address
+}
+
+// InBlock returns the place of another amount in the block of resources that a place leads into.
+func (p Place) InBlock(side, resource string) Place {
+	keys := &p.Address
+	if p.Parameter != nil {
+		keys = &p.Parameter
+	}
+	*keys = (*keys)[:len(*keys)-2].To(side, resource)
+	return p
+}
+
+var specialInName = regexp.MustCompile(`[.,=\[\\]`)
+
+// parameter returns a value under its name for helm --set.
+func (p Place) parameter(value splice.Value) splice.Value {
+	var keys []string
+	for _, hop := range p.Parameter {
+		keys = append(keys, specialInName.ReplaceAllString(hop.Key, `\$0`))
+	}
+	return splice.Map(text("name", strings.Join(keys, ".")), splice.Entry{Key: "value", Value: value})
 }
 
 // A Layer is a *Document, a NewPatch or an InlinePatch. Layers are comparable.
@@ -31,9 +64,9 @@ func At(file string, path splice.Path) Place {
 // Key is equal for places that are one.
 func (p Place) Key() string {
 	if doc, ok := p.Layer.(*Document); ok {
-		return fmt.Sprint(doc.File, " ", doc.Path, " ", p.Address)
+		return fmt.Sprint(doc.File, " ", doc.Path, " ", p.Address, p.Parameter)
 	}
-	return fmt.Sprintf("%#v %s", p.Layer, p.Address)
+	return fmt.Sprintf("%#v %s%s", p.Layer, p.Address, p.Parameter)
 }
 
 // A Write puts a value in a place.

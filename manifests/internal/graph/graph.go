@@ -5,6 +5,9 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
 
 	"github.com/snugbot/snug/manifests/internal/files"
 	"github.com/snugbot/snug/manifests/internal/kustomization"
@@ -20,7 +23,11 @@ type Graph struct {
 	charts  []string
 	patches map[string]bool
 	// roots has the nodes that a cluster deploys.
-	roots      map[string]bool
+	roots map[string]bool
+	// apart has the roots that are known not to be the measured deployment.
+	apart map[string]bool
+	// umbrellas has, for a chart's values.yaml, another chart that depends on the chart.
+	umbrellas  map[string]string
 	undeployed func(dir string) bool
 }
 
@@ -30,6 +37,7 @@ func Scan(repo *files.Repo, undeployed func(dir string) bool) (*Graph, error) {
 	g := &Graph{
 		includes: map[string][]string{}, includedBy: map[string][]string{}, roots: map[string]bool{}, patches: map[string]bool{},
 		kustomizations: map[string]*kustomization.File{}, folders: map[string][]string{}, undeployed: undeployed,
+		apart: map[string]bool{}, umbrellas: map[string]string{},
 	}
 	return g, g.scan(repo, ".")
 }
@@ -44,7 +52,7 @@ func (g *Graph) scan(repo *files.Repo, dir string) error {
 	if name := kustomization.In(dir, has); name != "" {
 		g.addKustomization(repo, dir, name)
 	} else if has(path.Join(dir, "Chart.yaml")) {
-		g.charts = append(g.charts, dir)
+		g.addChart(repo, dir)
 		return nil
 	} else {
 		g.folders[dir] = names
@@ -66,7 +74,7 @@ func (g *Graph) addKustomization(repo *files.Repo, dir, name string) {
 	data, _ := repo.Read(name)
 	file, err := kustomization.Parse(data)
 	if err != nil {
-		file = &kustomization.File{}
+		file = kustomization.Guess(data)
 	}
 	g.kustomizations[dir] = file
 	refs, patches := append(file.Refs(), path.Base(name)), file.PatchRefs()
@@ -85,6 +93,29 @@ func (g *Graph) addKustomization(repo *files.Repo, dir, name string) {
 	}
 }
 
+// addChart notes the charts of the repository that a chart depends on. Rendering reports what can't be read.
+func (g *Graph) addChart(repo *files.Repo, dir string) {
+	g.charts = append(g.charts, dir)
+	if g.undeployed(dir) {
+		return
+	}
+	var chart struct{ Dependencies []struct{ Repository string } }
+	data, _ := repo.Read(path.Join(dir, "Chart.yaml"))
+	_ = yaml.Unmarshal(data, &chart)
+	vendored, _ := repo.List(path.Join(dir, "charts"))
+	subcharts := slices.Concat(vendored.Dirs, vendored.Linked)
+	for _, dependency := range chart.Dependencies {
+		if local, ok := strings.CutPrefix(dependency.Repository, "file://"); ok {
+			subcharts = append(subcharts, path.Join(dir, local))
+		}
+	}
+	for _, sub := range subcharts {
+		if values, _, err := repo.Resolve(path.Join(sub, "values.yaml")); err == nil {
+			g.umbrellas[values] = dir
+		}
+	}
+}
+
 func (g *Graph) link(from, to string) {
 	if from != to && !slices.Contains(g.includedBy[to], from) {
 		g.includes[from] = append(g.includes[from], to)
@@ -95,6 +126,11 @@ func (g *Graph) link(from, to string) {
 // AddRoot notes that a cluster deploys a node.
 func (g *Graph) AddRoot(node string) {
 	g.roots[node] = true
+}
+
+// AddApart notes that a node is deployed, and is not the measured root seen from higher up.
+func (g *Graph) AddApart(node string) {
+	g.roots[node], g.apart[node] = true, true
 }
 
 // Attach notes what a node reads: files, folders and other nodes. What it reaches through an earlier one is left out.

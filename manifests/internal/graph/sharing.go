@@ -2,6 +2,8 @@ package graph
 
 import (
 	"maps"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -34,9 +36,11 @@ func (s *Sharing) With(node string) string {
 func (s *Sharing) find(node string) string {
 	g := s.graph
 	switch {
+	case g.umbrellas[node] != "":
+		return g.umbrellas[node]
 	case node == s.root, g.kustomizations[s.root] == nil && s.inside[node] && slices.Contains(g.includedBy[node], s.root):
 		return s.above(node)
-	case g.roots[node], g.isTop(node):
+	case g.roots[node], g.isTop(node), s.isOtherEnvironment(node):
 		return node
 	}
 	for _, parent := range g.includedBy[node] {
@@ -45,6 +49,15 @@ func (s *Sharing) find(node string) string {
 		}
 	}
 	return ""
+}
+
+var environment = regexp.MustCompile(`\b(dev|development|test|qa|uat|stg|stage|staging|prod|production)\b`)
+
+// isOtherEnvironment reports whether a kustomization beside the root is named as an environment that the root is not.
+// Such a one is deployed though the root builds on it.
+func (s *Sharing) isOtherEnvironment(dir string) bool {
+	file, name := s.graph.kustomizations[dir], environment.FindString(path.Base(dir))
+	return file != nil && !file.IsComponent() && !s.graph.undeployed(dir) && path.Dir(dir) == path.Dir(s.root) && !strings.Contains(s.root, name)
 }
 
 // above looks at what includes the root itself. That is usually the same deployment seen from higher up, such as a
@@ -77,12 +90,19 @@ func (s *Sharing) gathers(dir string) bool {
 	switch {
 	case file == nil:
 		// It is an object of Flux or Argo CD.
-		return true
+		return !s.graph.apart[dir]
 	case file.Renames():
 		return false
 	case dir == "." || strings.HasPrefix(s.root+"/", dir+"/"):
 		return true
+	case path.Dir(dir) == path.Dir(s.root) && s.onlyWraps(dir):
+		return false
 	default:
 		return !file.Alters() && (file.Namespace == "" || slices.Equal(s.namespaces, []string{file.Namespace}))
 	}
+}
+
+// onlyWraps reports whether the root is the only kustomization that another includes, as an overlay's base is.
+func (s *Sharing) onlyWraps(dir string) bool {
+	return !slices.ContainsFunc(s.graph.includes[dir], func(node string) bool { return node != s.root && s.graph.kustomizations[node] != nil })
 }

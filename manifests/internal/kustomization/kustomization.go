@@ -45,6 +45,14 @@ func Parse(data []byte) (*File, error) {
 	return &file, nil
 }
 
+var pathLike = regexp.MustCompile(`[^\s"',\[\]{}]*\w[^\s"',\[\]{}]*`)
+
+// Guess stands in for a file that doesn't parse. It takes each word for a resource, so that the file still counts as a
+// reader of what it names.
+func Guess(data []byte) *File {
+	return &File{types.Kustomization{Resources: pathLike.FindAllString(string(data), -1)}}
+}
+
 // IsComponent reports whether the file can only be built as part of another.
 func (f *File) IsComponent() bool {
 	return f.Kind == types.ComponentKind
@@ -58,7 +66,7 @@ func (f *File) Renames() bool {
 // Alters reports whether it may make an included workload run differently.
 func (f *File) Alters() bool {
 	return len(f.Patches)+len(f.PatchesStrategicMerge)+len(f.PatchesJson6902)+len(f.Components)+len(f.Transformers)+
-		len(f.Replacements)+len(f.Replicas)+len(f.Images) > 0
+		len(f.Replacements)+len(f.Replicas)+len(f.Images)+len(f.Labels)+len(f.CommonLabels) > 0
 }
 
 // Plugins returns the entries that configure generators, transformers and validators: a path or the YAML itself.

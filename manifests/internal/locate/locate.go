@@ -47,6 +47,7 @@ type Locator struct {
 	claimed map[workload.Field]bool
 	// patchesInto has the places of a new patch in each unit's carrier.
 	patchesInto map[*cascade.Unit][]edit.Place
+	collectors  map[*cascade.Unit]*collector
 }
 
 // Locate renders once for the values that exist, and once for each kind of place that it has to try for the rest,
@@ -54,6 +55,7 @@ type Locator struct {
 func (l *Locator) Locate(ctx context.Context, fields []workload.Field) (Result, error) {
 	l.Result = Result{Skips: map[workload.Field]workload.Skip{}, Derived: map[workload.ContainerRef]string{}}
 	l.locks, l.claimed, l.patchesInto = map[string]*lock{}, map[workload.Field]bool{}, map[*cascade.Unit][]edit.Place{}
+	l.collectors = map[*cascade.Unit]*collector{}
 	if err := l.runSurvey(ctx, fields); err != nil {
 		return Result{}, err
 	}
@@ -69,11 +71,15 @@ func (l *Locator) Locate(ctx context.Context, fields []workload.Field) (Result, 
 	if err != nil {
 		return Result{}, err
 	}
-	candidates := map[workload.Field][]candidate{}
-	for _, field := range pending {
-		candidates[field] = l.candidates(field, paths[field])
+	if err := l.try(ctx, pending, paths); err != nil {
+		return Result{}, err
 	}
-	if err := l.try(ctx, candidates); err != nil {
+	pending = slices.DeleteFunc(pending, func(field workload.Field) bool { return l.claimed[field] })
+	above, err := l.pathsAbove(ctx, pending, paths)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := l.try(ctx, slices.DeleteFunc(pending, func(field workload.Field) bool { return len(above[field]) == 0 }), above); err != nil {
 		return Result{}, err
 	}
 	for _, field := range fields {
@@ -106,7 +112,11 @@ func (l *Locator) claim(setting Setting) {
 
 // try claims for each field the first of its candidates that reaches it. These are probed apart from the values that
 // exist, because a new value hides the one that wins today.
-func (l *Locator) try(ctx context.Context, candidates map[workload.Field][]candidate) error {
+func (l *Locator) try(ctx context.Context, fields []workload.Field, paths map[workload.Field][]*valuePath) error {
+	candidates := map[workload.Field][]candidate{}
+	for _, field := range fields {
+		candidates[field] = l.candidates(field, paths[field])
+	}
 	pending := slices.SortedFunc(maps.Keys(candidates), workload.Field.Compare)
 	for rank := 0; ; rank++ {
 		pending = slices.DeleteFunc(pending, func(field workload.Field) bool { return l.claimed[field] || rank >= len(candidates[field]) })
@@ -134,12 +144,27 @@ func (l *Locator) try(ctx context.Context, candidates map[workload.Field][]candi
 		for i, field := range pending {
 			c, fields := candidates[field][rank], reached[texts[i]]
 			// A probe's huge amount may disturb what a chart derives from it, so there the proof has the last word.
-			fits := c.inValues || len(fields) == 1 && !disturbed[l.targets[field.ContainerRef].Item]
-			if fits && slices.Contains(fields, field) && !slices.ContainsFunc(fields, cascade.IsForeign) && !l.overridesVariable(fields) {
-				l.claim(Setting{Place: c.Place, Fields: fields, Opens: c.inValues && endsInSlot(c.Address), Note: c.note})
+			fits := c.inValues || (len(fields) == 1 || l.isCopied(field, fields)) && !disturbed[l.targets[field.ContainerRef].Item]
+			if fits && !l.uncovers(delta, field.ContainerRef) && slices.Contains(fields, field) && !slices.ContainsFunc(fields, cascade.IsForeign) && !l.overridesVariable(fields) {
+				l.claim(Setting{Place: c.Place, Fields: fields, Opens: c.inValues && endsInSlot(c.Keys()), Note: c.note})
 			}
 		}
 	}
+}
+
+// isCopied reports whether Kustomize's replacements carry a field to others, so that no patch reaches it alone.
+func (l *Locator) isCopied(field workload.Field, reached []workload.Field) bool {
+	winner := l.winners[field]
+	return winner != nil && slices.Equal(winner.reaches, reached) &&
+		slices.ContainsFunc(l.targets[field.ContainerRef].layers, func(layer layer) bool { return len(layer.Replacements) > 0 })
+}
+
+// uncovers reports whether probes gave a container an amount that none of them wrote, as one in the place of a null does.
+func (l *Locator) uncovers(delta cascade.Delta, container workload.ContainerRef) bool {
+	return slices.ContainsFunc(workload.Slots, func(slot workload.Slot) bool {
+		text := delta.Amounts[workload.Field{ContainerRef: container, Slot: slot}]
+		return text != "" && l.targets[container].text(slot) == "" && !isProbe(text, slot.Resource)
+	})
 }
 
 func (l *Locator) overridesVariable(fields []workload.Field) bool {

@@ -106,8 +106,8 @@ func (l *Locator) chartLock(name string) *lock {
 				return &lock{soft: true, reason: workload.NoSource, message: note, note: note}
 			}
 			last := len(release.Values) - 1
-			if unit.Parent == nil && unit.Root.Chart != nil && slices.ContainsFunc(release.Values[:max(0, last)], func(v roots.Values) bool { return v.File == name }) {
-				// Of several files that are named, the last is the environment's own.
+			if unit.Parent == nil && unit.Root.Chart != nil && last >= 0 && release.Values[last].File != name && slices.Contains(unit.Reads, name) {
+				// Of the chart's defaults and the files that are named, the last is the environment's own.
 				return &lock{soft: true, reason: workload.SharedSetting, message: name + " may serve other environments too; set the amount in " + release.Values[last].File}
 			}
 		}

@@ -65,6 +65,9 @@ func (l *Locator) newPatches(o *origin, address block.Address) []edit.Layer {
 		}
 		for _, patch := range forms(o.layers[i:]) {
 			layers = append(layers, edit.NewPatch{Patch: patch, Kustomization: layer.file, Folder: l.patchFolder(layer)})
+			if patch.Form == edit.Operations && len(layer.PatchesJson6902) > 0 { //nolint:staticcheck // repositories still use it
+				layers = append(layers, edit.NewPatch{Patch: patch, Kustomization: layer.file, Folder: l.patchFolder(layer), Late: true})
+			}
 		}
 	}
 	into := l.carrierPatches(o)

@@ -37,6 +37,9 @@ func (l *Locator) candidates(field workload.Field, paths []*valuePath) []candida
 	for _, path := range paths {
 		add(true, l.inValues(path)...)
 	}
+	for _, path := range paths {
+		add(true, l.inParameters(path)...)
+	}
 	patches := len(all)
 	add(false, l.inObject(t.origin, t.block.At(field.Slot))...)
 	for i := patches; i < len(all) && t.Unit.Root.Chart != nil; i++ {
@@ -103,6 +106,21 @@ func (l *Locator) inValues(key *valuePath) []edit.Place {
 		places = append(places, edit.Place{Layer: &edit.Document{File: release.Kustomization, Path: inline}, Address: key.address})
 	case release.Kustomization == "" && carrier != nil && key.unit.Root.ValuesAt != nil:
 		places = append(places, l.inObject(l.origins[carrier], slices.Concat(block.In(carrier.Object, key.unit.Root.ValuesAt), key.address))...)
+	}
+	return places
+}
+
+// inParameters lists the layers that could add a parameter to a release. It serves where the values are a string that
+// other clusters read too, or where a shared parameter wins.
+func (l *Locator) inParameters(key *valuePath) []edit.Place {
+	carrier := l.Baseline.CarrierOf(key.unit)
+	// A parameter would replace a list of the chart's defaults with its one item.
+	if key.unit.Root.ParametersAt == nil || slices.ContainsFunc(key.address, block.Hop.IntoList) {
+		return nil
+	}
+	places := l.inObject(l.origins[carrier], block.EndOf(carrier.Object, key.unit.Root.ParametersAt))
+	for i := range places {
+		places[i].Parameter = key.address
 	}
 	return places
 }

@@ -29,6 +29,14 @@ func probeText(number int, r workload.Resource) string {
 	}
 }
 
+// isProbe reports whether a text is a quantity as large as only a probe's is.
+func isProbe(text string, r workload.Resource) bool {
+	// What is no quantity counts as none.
+	amount, _ := r.Parse(text)
+	first, _ := r.Parse(probeText(0, r))
+	return amount >= first
+}
+
 // probes are writes that are rendered together, and thrown away.
 type probes []edit.Write
 

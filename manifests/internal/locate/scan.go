@@ -172,7 +172,7 @@ func (s *scan) scalar(at spot, node *yaml.Node) {
 		return
 	}
 	isPatch := slices.Contains(patchKeys, at.label())
-	mayHoldValues := s.keys != nil && strings.Contains(text, ":") && (strings.Contains(text, "\n") || slices.Contains(valuesKeys, at.label()))
+	mayHoldValues := s.keys != nil && text != "" && (strings.Contains(text, ":") && strings.Contains(text, "\n") || slices.Contains(valuesKeys, at.label()))
 	if (isPatch || mayHoldValues) && insides(at.path) < maxInside {
 		at = at.to(splice.Inside)
 		at.isPatch = isPatch

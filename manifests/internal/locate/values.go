@@ -2,10 +2,6 @@ package locate
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
-	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/snugbot/snug/manifests/internal/block"
@@ -23,21 +19,39 @@ type valuePath struct {
 	reaches  []workload.Field
 }
 
-// valuePaths returns the keys that could set each field, the best first. It probes the values that the charts have,
-// defaults included, and then those that they lack.
+// valuePaths returns the keys that could set each field in the charts of its unit, the best first.
 func (l *Locator) valuePaths(ctx context.Context, fields []workload.Field) (map[workload.Field][]*valuePath, error) {
-	collectors := map[*cascade.Unit]*collector{}
+	collectors := map[workload.Field]*collector{}
 	for _, field := range fields {
-		if unit := l.targets[field.ContainerRef].Unit; collectors[unit] == nil {
-			collectors[unit] = l.collect(unit)
+		collectors[field] = l.collect(l.targets[field.ContainerRef].Unit)
+	}
+	return l.bestPaths(ctx, fields, collectors)
+}
+
+// pathsAbove returns the keys that could set each field in the chart that makes the object which deploys it, as an app
+// of apps does. Below has the keys in the field's own chart, which the one above may hand on under a key of its own.
+func (l *Locator) pathsAbove(ctx context.Context, fields []workload.Field, below map[workload.Field][]*valuePath) (map[workload.Field][]*valuePath, error) {
+	collectors := map[workload.Field]*collector{}
+	for _, field := range fields {
+		line := l.targets[field.ContainerRef].Unit.Line()[1:]
+		if i := slices.IndexFunc(line, func(unit *cascade.Unit) bool { return len(unit.Releases) > 0 }); i >= 0 {
+			collectors[field] = l.collect(line[i])
+			for _, path := range below[field] {
+				collectors[field].handOn(path)
+			}
 		}
 	}
+	return l.bestPaths(ctx, slices.DeleteFunc(slices.Clone(fields), func(f workload.Field) bool { return collectors[f] == nil }), collectors)
+}
+
+// bestPaths probes the values that the charts have, defaults included, and then those that they lack.
+func (l *Locator) bestPaths(ctx context.Context, fields []workload.Field, collectors map[workload.Field]*collector) (map[workload.Field][]*valuePath, error) {
 	probe := func(wanted func(workload.Field) bool, of func(*collector) []*valuePath) (map[workload.Field]*valuePath, error) {
 		var paths []*valuePath
-		seen := map[*cascade.Unit]bool{}
+		seen := map[*collector]bool{}
 		for _, field := range fields {
-			if unit := l.targets[field.ContainerRef].Unit; wanted(field) && !seen[unit] {
-				seen[unit], paths = true, append(paths, of(collectors[unit])...)
+			if c := collectors[field]; wanted(field) && !seen[c] {
+				seen[c], paths = true, append(paths, of(c)...)
 			}
 		}
 		return l.probePaths(ctx, paths)
@@ -108,85 +122,4 @@ func (l *Locator) probePaths(ctx context.Context, paths []*valuePath) (map[workl
 		}
 	}
 	return winners, err
-}
-
-// A collector gathers the keys of one unit's releases that hold an amount, and those that could.
-type collector struct {
-	amounts         amounts
-	template        valuePath
-	present, absent []*valuePath
-}
-
-func (l *Locator) collect(unit *cascade.Unit) *collector {
-	c := &collector{amounts: l.amounts}
-	for _, release := range unit.Releases {
-		var values map[string]any
-		if json.Unmarshal(release.All, &values) == nil {
-			c.template = valuePath{unit: unit, release: release}
-			c.walk(nil, nil, values)
-		}
-	}
-	return c
-}
-
-var (
-	blockKey = regexp.MustCompile(`(?i)resources?(requirements|spec)?$|^(size|sizing|compute)$`)
-	sideKey  = regexp.MustCompile(`(?i)(request|limit)s?$`)
-	// containerKeys are those beside which a chart may take a block that its defaults don't mention.
-	containerKeys = []string{"image", "resourcesPreset"}
-)
-
-func (c *collector) add(to *[]*valuePath, address block.Address, r workload.Resource) {
-	path := c.template
-	path.address, path.resource = address, r
-	*to = append(*to, &path)
-}
-
-func (c *collector) addBlock(address block.Address) {
-	for _, slot := range workload.Slots {
-		c.add(&c.absent, address.To(string(slot.Side), string(slot.Resource)), slot.Resource)
-	}
-}
-
-func (c *collector) walk(at block.Address, labels []string, mapping map[string]any) {
-	if _, has := mapping["resources"]; !has && (len(at) == 0 || slices.ContainsFunc(containerKeys, func(key string) bool { return mapping[key] != nil })) {
-		c.addBlock(at.To("resources"))
-	}
-	for _, key := range slices.Sorted(maps.Keys(mapping)) {
-		// Each subchart has a copy of the global values, and the parent's own win.
-		if key != "global" || len(at) == 0 {
-			c.entry(at, append(labels, key), mapping[key])
-		}
-	}
-}
-
-func (c *collector) entry(at block.Address, labels []string, value any) {
-	key := labels[len(labels)-1]
-	inner, isMap := value.(map[string]any)
-	_, isRequests := inner["requests"].(map[string]any)
-	_, isLimits := inner["limits"].(map[string]any)
-	inBlock := len(labels) > 1 && blockKey.MatchString(labels[len(labels)-2]) && (key == "requests" || key == "limits")
-	switch r, named := resourceIn(labels[len(labels)-1:]); {
-	case isRequests || isLimits || blockKey.MatchString(key) && (value == nil || isMap && (len(inner) == 0 || key == "resources")):
-		c.addBlock(at.To(key))
-	case named && (value == nil || value == "") && sideKey.MatchString(key):
-		c.add(&c.absent, at.To(key), r)
-	case !named && !inBlock && isMap && len(inner) == 0 && sideKey.MatchString(key):
-		c.add(&c.absent, at.To(key, "cpu"), workload.CPU)
-		c.add(&c.absent, at.To(key, "memory"), workload.Memory)
-	}
-	switch value := value.(type) {
-	case map[string]any:
-		c.walk(at.To(key), labels, value)
-	case []any:
-		for i, item := range value {
-			if inner, ok := item.(map[string]any); ok {
-				c.walk(append(slices.Clone(at), block.Hop{Key: key, List: value, Index: i}), labels, inner)
-			}
-		}
-	case string, float64:
-		if r, ok := c.amounts.match(labels, fmt.Sprint(value)); ok {
-			c.add(&c.present, at.To(key), r)
-		}
-	}
 }

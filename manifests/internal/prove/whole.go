@@ -41,14 +41,14 @@ func (p Prover) wholeBlocks(change *Change, want map[workload.Field]string) []ed
 		if !change.Whole || !value.Setting.Opens {
 			continue
 		}
-		container, place := value.Setting.Fields[0].ContainerRef, value.Setting.Place
-		address := place.Address[:len(place.Address)-2]
+		container := value.Setting.Fields[0].ContainerRef
 		b, object := p.Find(container)
 		for _, side := range []workload.Side{workload.Requests, workload.Limits} {
 			today := b.Resources(object).Map(string(side))
 			for _, name := range slices.SortedFunc(maps.Keys(today), usualOrder) {
 				field := workload.Field{ContainerRef: container, Slot: workload.Slot{Side: side, Resource: workload.Resource(name)}}
-				if place.Address = address.To(string(side), name); !seen[place.Key()] {
+				// A parameter that is written twice would stand twice.
+				if place := value.Setting.Place.InBlock(string(side), name); !seen[place.Key()] && (place.Parameter == nil || want[field] == "") {
 					seen[place.Key()] = true
 					writes = append(writes, edit.Write{Place: place, Value: splice.Text(cmp.Or(want[field], today.Text(name)))})
 				}

@@ -30,7 +30,6 @@ func TestRefusals(t *testing.T) {
 	refuse(t, []refusal{
 		{"no YAML", "a: 1\n\tb: 2\n", set("a=x"), "line 2"},
 		{"UTF-16", "\xff\xfea\x00:\x00 \x001\x00", set("a=x"), "save it as UTF-8"},
-		{"duplicate key", "a: 1\nb: 1\na: 2\n", set("b=x", "a=x"), `set [0].a: line 3: duplicate key "a"`},
 		{"key of a string", "a: 1\nb: text\n", set("b.c=x"), `line 2: expected a map for the key "c"`},
 		{"item of a map", "a: {}\n", set("a.0=x"), "line 1: expected a list"},
 		{"missing item", "a: [b]\n", set("a.1=x"), "there is no item 1 in a list of 1"},

@@ -53,7 +53,7 @@ func (v *Value) become(value Value) {
 	*v = value
 }
 
-// entry finds or adds a key.
+// entry finds or adds a key. Of equal keys it takes the last, which wins in Helm and kubectl.
 func (v *Value) entry(key string) (*Value, error) {
 	if v.isNull() {
 		v.become(Map())
@@ -63,13 +63,9 @@ func (v *Value) entry(key string) (*Value, error) {
 	}
 	var found *Value
 	for i := range v.entries {
-		if v.entries[i].Key != key {
-			continue
+		if v.entries[i].Key == key {
+			found = v.child(i)
 		}
-		if found != nil {
-			return nil, onLine(v.child(i).key, fmt.Errorf("duplicate key %q", key))
-		}
-		found = v.child(i)
 	}
 	if found == nil {
 		i := slices.IndexFunc(v.entries, func(e Entry) bool { return comesBefore(key, e.Key) })

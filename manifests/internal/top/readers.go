@@ -46,6 +46,19 @@ func (s *Sniffer) NoteOthers(ctx context.Context, engine *cascade.Engine, measur
 	tops := slices.DeleteFunc(s.All(func(dir string) bool { return s.Leads(Chart(dir).Root) }), func(top Top) bool {
 		return own.isTop(top.Root) || s.covered(top.Root, below, nil) || !s.Leads(below.without(top.Root))
 	})
+	for _, c := range measured {
+		for _, other := range s.environments(c.Units[0].Root) {
+			if !slices.ContainsFunc(tops, func(top Top) bool { return top.Name == other.Name }) {
+				tops = append(tops, other)
+			}
+		}
+		for _, unit := range c.Units {
+			if unit.Err != nil && unit.Err.Likely != nil {
+				tops = append(tops, Top{Name: c.Name, Root: roots.Root{Objects: unit.Err.Likely}})
+			}
+		}
+	}
+	s.noteLinks(measured)
 	renderer := engine.Renderer
 	light := &cascade.Engine{
 		Renderer: &render.Renderer{Repo: renderer.Repo, Helm: renderer.Helm, Cluster: renderer.Cluster, Local: true},
@@ -66,8 +79,11 @@ func (s *Sniffer) NoteOthers(ctx context.Context, engine *cascade.Engine, measur
 	return err
 }
 
-// written returns the carriers in the files of a unit that doesn't render, as the best guess at what it deploys.
+// written returns the best guess at what a failed unit deploys: what its error says, or the carriers in its files.
 func (s *Sniffer) written(unit *cascade.Unit) []workload.Object {
+	if unit.Err != nil && unit.Err.Likely != nil {
+		return unit.Err.Likely
+	}
 	if unit.Err == nil || unit.Root.Path == "" || unit.Root.Chart != nil || s.guessed[unit.Root.Path] {
 		return nil
 	}
@@ -93,68 +109,8 @@ func (s *Sniffer) noteOther(c *cascade.Baseline, unit *cascade.Unit, own *twins)
 	if unit.Parent != nil {
 		node = cascade.Title(unit.CarriedBy()) + " in " + c.Name
 	}
-	s.Graph.AddRoot(node)
+	if s.Graph.AddRoot(node); own.movesAway(unit) {
+		s.Graph.AddApart(node)
+	}
 	s.attach(node, unit)
-}
-
-// twins tells the measured cascades where they turn up again below another top, as an app does in its cluster's list.
-type twins struct {
-	Finder
-	tops []roots.Root
-	// left counts the measured units that have no twin yet, by their carrier's kind and name.
-	left    map[workload.Ref]int
-	twinned map[*roots.Chart]bool
-}
-
-func newTwins(f Finder, measured []*cascade.Baseline) *twins {
-	t := &twins{Finder: f, left: map[workload.Ref]int{}, twinned: map[*roots.Chart]bool{}}
-	for _, c := range measured {
-		t.tops = append(t.tops, c.Units[0].Root)
-		for _, unit := range c.Units[1:] {
-			t.left[carrierName(unit)]++
-		}
-	}
-	return t
-}
-
-// carrierName leaves out the namespace, which may be given from above.
-func carrierName(unit *cascade.Unit) workload.Ref {
-	name := unit.CarriedBy().Ref()
-	name.Namespace = ""
-	return name
-}
-
-// isTop reports whether all that a root reads first is read first by a measured top of its kind.
-func (t *twins) isTop(root roots.Root) bool {
-	entries := t.Entries(root)
-	return slices.ContainsFunc(t.tops, func(top roots.Root) bool {
-		own := t.Entries(top)
-		return (top.Chart == nil) == (root.Chart == nil) && !slices.ContainsFunc(entries, func(name string) bool { return !slices.Contains(own, name) })
-	})
-}
-
-// take reports whether a unit is the first to repeat a measured one. A second is another cluster's.
-func (t *twins) take(unit *cascade.Unit) bool {
-	for _, top := range t.tops {
-		if top.Chart != nil && !t.twinned[top.Chart] && unit.Root.Chart != nil && slices.Equal(t.Entries(top), t.Entries(unit.Root)) {
-			t.twinned[top.Chart] = true
-			return true
-		}
-	}
-	name := carrierName(unit)
-	if t.left[name] == 0 || !slices.ContainsFunc(unit.Line()[1:], t.holdsTop) {
-		return false
-	}
-	t.left[name]--
-	return true
-}
-
-func (t *twins) holdsTop(unit *cascade.Unit) bool {
-	read := func(name string) bool { return slices.Contains(unit.Reads, name) }
-	return slices.ContainsFunc(t.tops, func(top roots.Root) bool {
-		if entries := t.Entries(top); top.Chart != nil {
-			return read(entries[len(entries)-1])
-		}
-		return slices.ContainsFunc(t.Entries(top), read)
-	})
 }

@@ -126,12 +126,12 @@ func (f Finder) All(wantChart func(dir string) bool) []Top {
 	}
 	for _, dir := range slices.Sorted(maps.Keys(f.Graph.Folders())) {
 		names := slices.DeleteFunc(f.manifests(f.Graph.Folders()[dir]), f.Graph.Included)
-		if len(names) > 0 && !files.Hidden(dir) && !f.Undeployed(dir) {
+		if len(names) > 0 && !f.Undeployed(dir) {
 			tops = append(tops, plain(dir, names))
 		}
 	}
 	for _, dir := range f.Graph.Charts() {
-		if files.Hidden(dir) || f.Undeployed(dir) || !wantChart(dir) {
+		if f.Undeployed(dir) || !wantChart(dir) {
 			continue
 		}
 		variants := slices.DeleteFunc(f.Repo.Variants(dir), f.Undeployed)
@@ -167,7 +167,7 @@ func (f Finder) Entries(root roots.Root) []string {
 			}
 		}
 		return names
-	case root.Manifests != nil || root.Objects != nil:
+	case root.Manifests != nil || root.Objects != nil || root.Path == "":
 		return root.Manifests
 	default:
 		return []string{kustomization.In(root.Path, f.Repo.Exists)}

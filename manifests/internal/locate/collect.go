@@ -1,0 +1,131 @@
+package locate
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/snugbot/snug/manifests/internal/block"
+	"github.com/snugbot/snug/manifests/internal/cascade"
+	"github.com/snugbot/snug/manifests/internal/render"
+	"github.com/snugbot/snug/manifests/workload"
+)
+
+// A collector gathers the keys of one unit's releases that hold an amount, and those that could.
+type collector struct {
+	amounts         amounts
+	template        valuePath
+	present, absent []*valuePath
+	added           map[addedKey]bool
+	mappings        []mapping
+}
+
+// A mapping is one among a release's values that may be all the values of another release.
+type mapping struct {
+	valuePath
+	keys []string
+}
+
+type addedKey struct {
+	to      *[]*valuePath
+	release *render.Release
+	address string
+}
+
+func (l *Locator) collect(unit *cascade.Unit) *collector {
+	if c := l.collectors[unit]; c != nil {
+		return c
+	}
+	c := &collector{amounts: l.amounts, added: map[addedKey]bool{}}
+	l.collectors[unit] = c
+	for _, release := range unit.Releases {
+		var values map[string]any
+		if json.Unmarshal(release.All, &values) == nil {
+			c.template = valuePath{unit: unit, release: release}
+			c.walk(nil, nil, values)
+		}
+	}
+	return c
+}
+
+var (
+	blockKey = regexp.MustCompile(`(?i)resources?(requirements|spec)?$|^(size|sizing|compute)$`)
+	sideKey  = regexp.MustCompile(`(?i)(request|limit)s?$`)
+	// containerKeys are those beside which a chart may take a block that its defaults don't mention.
+	containerKeys = []string{"image", "resourcesPreset"}
+)
+
+func (c *collector) add(to *[]*valuePath, address block.Address, r workload.Resource) {
+	path := c.template
+	path.address, path.resource = address, r
+	if key := (addedKey{to, path.release, address.String()}); !c.added[key] {
+		c.added[key], *to = true, append(*to, &path)
+	}
+}
+
+func (c *collector) addBlock(address block.Address) {
+	for _, slot := range workload.Slots {
+		c.add(&c.absent, address.To(string(slot.Side), string(slot.Resource)), slot.Resource)
+	}
+}
+
+func (c *collector) walk(at block.Address, labels []string, values map[string]any) {
+	if _, has := values["resources"]; !has && (len(at) == 0 || slices.ContainsFunc(containerKeys, func(key string) bool { return values[key] != nil })) {
+		c.addBlock(at.To("resources"))
+	}
+	keys := slices.Sorted(maps.Keys(values))
+	if len(at) > 0 && (len(keys) > 0 || slices.Contains(valuesKeys, labels[len(labels)-1])) {
+		c.mappings = append(c.mappings, mapping{valuePath{unit: c.template.unit, release: c.template.release, address: at}, keys})
+	}
+	for _, key := range keys {
+		if key == "global" {
+			// Each subchart has the global values with its own defaults, and the parent's win.
+			c.entry(nil, []string{key}, values[key])
+		} else {
+			c.entry(at, append(labels, key), values[key])
+		}
+	}
+}
+
+func (c *collector) entry(at block.Address, labels []string, value any) {
+	key := labels[len(labels)-1]
+	inner, isMap := value.(map[string]any)
+	_, isRequests := inner["requests"].(map[string]any)
+	_, isLimits := inner["limits"].(map[string]any)
+	inBlock := len(labels) > 1 && blockKey.MatchString(labels[len(labels)-2]) && (key == "requests" || key == "limits")
+	switch r, named := resourceIn(labels[len(labels)-1:]); {
+	case isRequests || isLimits || blockKey.MatchString(key) && (value == nil || isMap && (len(inner) == 0 || key == "resources")):
+		c.addBlock(at.To(key))
+	case named && (value == nil || value == "") && sideKey.MatchString(key):
+		c.add(&c.absent, at.To(key), r)
+	case !named && !inBlock && isMap && len(inner) == 0 && sideKey.MatchString(key):
+		c.add(&c.absent, at.To(key, "cpu"), workload.CPU)
+		c.add(&c.absent, at.To(key, "memory"), workload.Memory)
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		c.walk(at.To(key), labels, value)
+	case []any:
+		for i, item := range value {
+			if inner, ok := item.(map[string]any); ok {
+				c.walk(append(slices.Clone(at), block.Hop{Key: key, List: value, Index: i}), labels, inner)
+			}
+		}
+	case string, float64:
+		if r, ok := c.amounts.match(labels, fmt.Sprint(value)); ok {
+			c.add(&c.present, at.To(key), r)
+		}
+	}
+}
+
+// handOn adds a key of another release below each mapping whose keys that release was given.
+func (c *collector) handOn(below *valuePath) {
+	for _, m := range c.mappings {
+		if !slices.ContainsFunc(m.keys, func(key string) bool { _, given := below.release.Given[key]; return !given }) {
+			c.template = m.valuePath
+			c.add(&c.absent, slices.Concat(m.address, below.address), below.resource)
+		}
+	}
+}
