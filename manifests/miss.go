@@ -62,7 +62,7 @@ func likelihood(unit *cascade.Unit, measured workload.Ref) int {
 func ambiguous(fitting []candidate) Miss {
 	var tops, names, carriers []string
 	for _, c := range fitting {
-		tops, names = append(tops, c.cascade.Name), append(names, c.Ref.String())
+		tops, names = append(tops, c.cascade.Name), append(names, c.String())
 		if carrier := c.item.Unit.CarriedBy(); carrier != nil {
 			carriers = append(carriers, cascade.Title(carrier))
 		}

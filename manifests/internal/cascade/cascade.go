@@ -121,7 +121,7 @@ func (g *growth) render(unit *Unit) error {
 		spec, err := json.Marshal(unit.Root)
 		if err != nil {
 			unit.Err = &roots.Error{Summary: "it holds a value that JSON can't express", Cause: err}
-			return nil
+			return nil //nolint:nilerr // it costs only this unit
 		}
 		unit.spec = string(spec)
 	}

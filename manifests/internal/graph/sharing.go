@@ -40,8 +40,10 @@ func (s *Sharing) find(node string) string {
 		return g.umbrellas[node]
 	case node == s.root, g.kustomizations[s.root] == nil && s.inside[node] && slices.Contains(g.includedBy[node], s.root):
 		return s.above(node)
-	case g.roots[node], g.isTop(node), s.isOtherEnvironment(node):
+	case g.roots[node], g.isTop(node):
 		return node
+	case s.isOtherEnvironment(path.Dir(node)):
+		return path.Dir(node)
 	}
 	for _, parent := range g.includedBy[node] {
 		if other := s.With(parent); other != "" {
@@ -53,11 +55,11 @@ func (s *Sharing) find(node string) string {
 
 var environment = regexp.MustCompile(`\b(dev|development|test|qa|uat|stg|stage|staging|prod|production)\b`)
 
-// isOtherEnvironment reports whether a kustomization beside the root is named as an environment that the root is not.
-// Such a one is deployed though the root builds on it.
+// isOtherEnvironment reports whether a folder and the root beside it are named as different environments. Such a
+// folder is deployed though the root builds on it.
 func (s *Sharing) isOtherEnvironment(dir string) bool {
-	file, name := s.graph.kustomizations[dir], environment.FindString(path.Base(dir))
-	return file != nil && !file.IsComponent() && !s.graph.undeployed(dir) && path.Dir(dir) == path.Dir(s.root) && !strings.Contains(s.root, name)
+	mine, theirs := environment.FindString(path.Base(s.root)), environment.FindString(path.Base(dir))
+	return mine != "" && theirs != "" && mine != theirs && path.Dir(dir) == path.Dir(s.root) && s.graph.kustomizations[s.root] != nil && !s.graph.undeployed(dir)
 }
 
 // above looks at what includes the root itself. That is usually the same deployment seen from higher up, such as a

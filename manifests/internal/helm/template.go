@@ -4,6 +4,7 @@ package helm
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -103,7 +104,7 @@ func template(request Request) (Reply, error) {
 			return Reply{}, err
 		}
 	}
-	rendered, err := engine.Engine{CustomTemplateFuncs: steadyFunctions()}.Render(loaded, top)
+	rendered, err := engine.Engine{CustomTemplateFuncs: steadyFunctions()}.RenderWithContext(context.Background(), loaded, top)
 	if err != nil {
 		return Reply{}, err
 	}

@@ -64,6 +64,8 @@ func (f *File) Renames() bool {
 }
 
 // Alters reports whether it may make an included workload run differently.
+//
+//nolint:staticcheck // repositories still use the deprecated fields
 func (f *File) Alters() bool {
 	return len(f.Patches)+len(f.PatchesStrategicMerge)+len(f.PatchesJson6902)+len(f.Components)+len(f.Transformers)+
 		len(f.Replacements)+len(f.Replicas)+len(f.Images)+len(f.Labels)+len(f.CommonLabels) > 0
@@ -96,6 +98,8 @@ func (f *File) Refs() []string {
 }
 
 // PatchRefs returns the files that the kustomization applies as patches.
+//
+//nolint:staticcheck // repositories still use the deprecated fields
 func (f *File) PatchRefs() []string {
 	var refs []string
 	for _, patch := range slices.Concat(f.Patches, f.PatchesJson6902) {

@@ -2,9 +2,11 @@ package top
 
 import (
 	"context"
+	"path"
 	"slices"
 
 	"github.com/snugbot/snug/manifests/internal/cascade"
+	"github.com/snugbot/snug/manifests/internal/kustomization"
 	"github.com/snugbot/snug/manifests/internal/render"
 	"github.com/snugbot/snug/manifests/roots"
 	"github.com/snugbot/snug/manifests/workload"
@@ -27,6 +29,11 @@ func (f Finder) attach(node string, unit *cascade.Unit) {
 	starts := f.Entries(unit.Root)
 	if root := unit.Root; root.Chart == nil && root.Manifests == nil && root.Objects == nil && root.Path != "" {
 		starts = []string{root.Path}
+	}
+	for _, amendment := range unit.Root.Kustomize {
+		for _, ref := range (&kustomization.File{Kustomization: amendment}).Refs() {
+			starts = append(slices.Clip(starts), path.Join(unit.Root.Path, ref))
+		}
 	}
 	for _, name := range starts {
 		if resolved, _, err := f.Repo.Resolve(name); err == nil && name != "" {
