@@ -123,3 +123,17 @@ func TestARemoteBaseIsFetchedOnceAndNeverEdited(t *testing.T) {
 		t.Errorf("want a patch, and the reference as it was; got %+v", proof.Files)
 	}
 }
+
+func TestBasesThatDoubleAtEveryStepAreRefused(t *testing.T) {
+	files := map[string]string{"40/kustomization.yaml": "resources: []"}
+	for i := range 40 {
+		files[fmt.Sprint(i, "/kustomization.yaml")] = "resources: [a, b]"
+		for _, side := range []string{"a", "b"} {
+			files[fmt.Sprint(i, "/", side, "/kustomization.yaml")] = fmt.Sprintf("{namePrefix: %s, resources: [../../%d]}", side, i+1)
+		}
+	}
+	_, err := Load(t.Context(), fileSystem(files), Options{Roots: []string{"0"}})
+	if want := "0/kustomization.yaml includes 40/kustomization.yaml over 2000 times"; err == nil || err.Error() != want {
+		t.Errorf("got %v, want %q", err, want)
+	}
+}

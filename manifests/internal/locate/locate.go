@@ -87,7 +87,7 @@ func (l *Locator) Locate(ctx context.Context, fields []workload.Field) (Result, 
 			l.claim(Setting{Place: winner.place(), Fields: winner.reaches, Quoted: winner.quoted, Note: l.valueLock(winner).note})
 		}
 		if !l.claimed[field] {
-			l.Skips[field] = l.explain(field, len(paths[field]) > 0)
+			l.Skips[field] = l.explain(field, len(paths[field]) > 0, len(l.candidates(field, paths[field])) > 0)
 		}
 	}
 	slices.SortFunc(l.Settings, func(a, b Setting) int { return a.Fields[0].Compare(b.Fields[0]) })
@@ -172,7 +172,7 @@ func (l *Locator) overridesVariable(fields []workload.Field) bool {
 }
 
 // explain says why a field has no setting.
-func (l *Locator) explain(field workload.Field, hasValue bool) workload.Skip {
+func (l *Locator) explain(field workload.Field, hasValue, hasPlace bool) workload.Skip {
 	skip := func(lock *lock) workload.Skip { return field.Skip(field.Resource, lock.reason, "%s", lock.message) }
 	t := l.targets[field.ContainerRef]
 	if l.isVariable(field) {
@@ -185,7 +185,8 @@ func (l *Locator) explain(field workload.Field, hasValue bool) workload.Skip {
 		return skip(&lock{reason: workload.NoSource, message: "no value of the chart sets the " + field.Slot.String() + "; the chart needs one, or its output a patch"})
 	}
 	for _, name := range l.sources(t) {
-		if lock := l.lock(name); lock != nil {
+		// Where an override could be written and didn't win, no lock is to blame.
+		if lock := l.lock(name); lock != nil && !hasPlace {
 			return skip(lock)
 		}
 	}

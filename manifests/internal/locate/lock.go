@@ -97,7 +97,12 @@ func (l *Locator) chartLock(name string) *lock {
 		})
 	}
 	if len(unread) > 0 {
-		return locked(workload.SharedSetting, "%s builds on %s too, and this release has no values of its own for an override; name its values file with --values", unread[0], name)
+		found := locked(workload.SharedSetting, "%s builds on %s too, and this release has no values of its own for an override; give it a values file", unread[0], name)
+		// Whoever names a chart without values says that these are the cluster's, and nothing is known to deploy the others.
+		if top := l.Baseline.Units[0].Root; top.Chart != nil && len(top.Chart.Values) == 0 && top.Path == path.Dir(name) {
+			found.soft, found.note = true, fmt.Sprintf("%s builds on %s, so a release with those values gets this amount too unless they set it", unread[0], name)
+		}
+		return found
 	}
 	for _, unit := range l.Baseline.Units {
 		for _, release := range unit.Releases {

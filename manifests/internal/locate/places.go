@@ -29,7 +29,7 @@ func (l *Locator) candidates(field workload.Field, paths []*valuePath) []candida
 	add := func(inValues bool, places ...edit.Place) {
 		for _, place := range places {
 			if key := place.Key(); !seen[key] && !hidesVariable(place) {
-				seen[key], all = true, append(all, candidate{Place: place, inValues: inValues})
+				seen[key], all = true, append(all, candidate{Place: place, inValues: inValues, note: l.noteOn(place)})
 			}
 		}
 	}
@@ -46,6 +46,14 @@ func (l *Locator) candidates(field workload.Field, paths []*valuePath) []candida
 		all[i].note = "no value of the chart sets this, so a post-renderer patches the chart's output"
 	}
 	return all
+}
+
+// noteOn returns what a reviewer should know about an edit of the place's file.
+func (l *Locator) noteOn(place edit.Place) string {
+	if doc, ok := place.Layer.(*edit.Document); ok && l.lock(doc.File) != nil {
+		return l.lock(doc.File).note
+	}
+	return ""
 }
 
 // hidesVariable reports whether a write would replace a variable, or a template, that stands on the way to the place.
@@ -128,7 +136,11 @@ func (l *Locator) inParameters(key *valuePath) []edit.Place {
 // ownDefaults returns a chart's values.yaml, if it is in the repository and serves only this release.
 func (l *Locator) ownDefaults(key *valuePath) *edit.Document {
 	name, _, err := l.Baseline.Repo().Resolve(path.Join(key.release.Dir, "values.yaml"))
-	if err != nil || l.lock(name) != nil {
+	if err != nil {
+		return nil
+	}
+	// A release that is given no values has no other layer.
+	if lock := l.lock(name); lock != nil && (!lock.soft || key.unit.Parent != nil || key.unit.Root.Chart == nil || len(key.release.Values) > 0) {
 		return nil
 	}
 	for _, unit := range l.Baseline.Units {

@@ -2,6 +2,7 @@ package render
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
@@ -34,6 +36,10 @@ type mount struct {
 	// top is the kustomization that is built, and amendments are laid over it.
 	top        string
 	amendments []types.Kustomization
+
+	// reads counts those of each file.
+	reads   map[string]int
+	started time.Time
 
 	refused      error
 	customSchema bool
@@ -80,6 +86,9 @@ func (m *mount) ReadFile(name string) ([]byte, error) {
 	if isDir {
 		return nil, &fs.PathError{Op: "read", Path: resolved, Err: errors.New("is a directory")}
 	}
+	if m.refused = cmp.Or(m.refused, m.ctx.Err(), m.spend(resolved)); m.refused != nil {
+		return nil, m.refused
+	}
 	data, made := m.made[resolved]
 	if !made {
 		if data, err = m.view.Read(resolved); err != nil {
@@ -95,6 +104,26 @@ func (m *mount) ReadFile(name string) ([]byte, error) {
 		m.refused = err
 	}
 	return data, err
+}
+
+// The limits of one build. Bases that each include the next twice would double its work at every step.
+const (
+	maxReads     = 2_000
+	maxBuildTime = 5 * time.Minute
+)
+
+// spend counts a read. A build can be stopped only there.
+func (m *mount) spend(name string) error {
+	if m.reads == nil {
+		m.reads, m.started = map[string]int{}, time.Now()
+	}
+	if m.reads[name]++; m.reads[name] > maxReads {
+		return &roots.Error{Summary: fmt.Sprintf("%s includes %s over %d times", shown(m.top), shown(name), maxReads)}
+	}
+	if time.Since(m.started) > maxBuildTime {
+		return &roots.Error{Summary: fmt.Sprintf("the build of %s was stopped after %s", shown(m.top), maxBuildTime)}
+	}
+	return nil
 }
 
 // prepare returns a kustomization that Kustomize can build from memory.
