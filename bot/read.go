@@ -83,16 +83,20 @@ func (o Options) obeyResets(ctx context.Context, in *inputs, rendered []workload
 
 // readConfig reads the configuration of a repository. One without the file has the defaults.
 func (o Options) readConfig(files fs.FS) (config.Config, error) {
+	name, open := configName, files.Open
 	if o.ConfigFile != "" {
-		data, err := os.ReadFile(o.ConfigFile)
-		if err != nil {
-			return config.Config{}, fmt.Errorf("read the configuration: %w", err)
-		}
-		return config.Parse(o.ConfigFile, data)
+		name, open = o.ConfigFile, func(name string) (fs.File, error) { return os.Open(name) }
 	}
-	data, err := fs.ReadFile(files, configName)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	file, err := open(name)
+	if errors.Is(err, fs.ErrNotExist) && o.ConfigFile == "" {
+		return config.Parse(name, nil)
+	} else if err != nil {
 		return config.Config{}, fmt.Errorf("read the configuration: %w", err)
 	}
-	return config.Parse(configName, data)
+	defer file.Close()
+	data, err := workload.ReadBounded(file)
+	if err != nil {
+		return config.Config{}, fmt.Errorf("%s: %w", name, err)
+	}
+	return config.Parse(name, data)
 }

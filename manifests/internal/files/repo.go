@@ -8,15 +8,14 @@ import (
 	"path"
 	"strings"
 	"sync"
+
+	"github.com/snugbot/snug/manifests/workload"
 )
 
 // ErrOutside means that a path or a link leads out of the repository.
 var ErrOutside = errors.New("leads out of the repository")
 
-const (
-	maxLinks    = 40
-	maxFileSize = 64 << 20
-)
+const maxLinks = 40
 
 // A Repo is a repository's files. It remembers what it has read, so every stage of a run sees the same bytes.
 // Names are slash-separated and relative to its top.
@@ -65,17 +64,21 @@ func (r *Repo) Read(name string) ([]byte, error) {
 		return nil, found.err
 	case !found.info.Mode().IsRegular():
 		return nil, fmt.Errorf("%s is not a file", name)
-	case found.info.Size() > maxFileSize:
-		return nil, fmt.Errorf("%s is larger than %d MiB", name, maxFileSize>>20)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if data, ok := r.contents[found.real]; ok {
 		return data, nil
 	}
-	data, err := fs.ReadFile(r.source(found.real))
+	fsys, inner := r.source(found.real)
+	file, err := fsys.Open(inner)
 	if err != nil {
 		return nil, err
+	}
+	defer file.Close()
+	data, err := workload.ReadBounded(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	r.contents[found.real] = data
 	return data, nil

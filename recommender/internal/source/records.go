@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 )
 
@@ -16,6 +17,8 @@ const longestLine = 256 << 10
 // records reads CSV. It splits a line without quotes itself, which is twice as fast as encoding/csv and is nearly
 // every line of an export, and leaves the others to encoding/csv, on the same buffer.
 type records struct {
+	// file is limited only while a quoted record is read.
+	file      *io.LimitedReader
 	input     *bufio.Reader
 	quoted    *csv.Reader
 	separator byte
@@ -27,10 +30,11 @@ type records struct {
 }
 
 func newRecords(file io.Reader) *records {
-	input := bufio.NewReaderSize(file, longestLine)
+	limited := &io.LimitedReader{R: file, N: math.MaxInt64}
+	input := bufio.NewReaderSize(limited, longestLine)
 	quoted := csv.NewReader(input)
 	quoted.FieldsPerRecord, quoted.ReuseRecord = -1, true
-	return &records{input: input, quoted: quoted, next: 1}
+	return &records{file: limited, input: input, quoted: quoted, next: 1}
 }
 
 func (r *records) splitAt(separator byte) {
@@ -97,7 +101,12 @@ func trim(field string) string {
 }
 
 func (r *records) readQuoted() ([]string, error) {
+	r.file.N = 2 * longestLine
 	fields, err := r.quoted.Read()
+	if r.file.N == 0 {
+		return nil, fmt.Errorf("a quote opens here, and doesn't close within %d KiB", longestLine>>10)
+	}
+	r.file.N = math.MaxInt64
 	// The error's own line number counts only the lines that encoding/csv has seen.
 	if parse, ok := errors.AsType[*csv.ParseError](err); ok {
 		return nil, parse.Err

@@ -170,6 +170,7 @@ func TestKindsKillsAndPods(t *testing.T) {
 }
 
 func TestABadFileNamesTheLineAndTheCause(t *testing.T) {
+	unclosed := strings.Repeat("a,b\n", longestLine)
 	for text, want := range map[string]string{
 		"":                                  "line 1: found no header",
 		"timestamp,namespace,workload,pod":  "line 1: the header lacks container and cpu_cores and memory_bytes",
@@ -182,6 +183,7 @@ func TestABadFileNamesTheLineAndTheCause(t *testing.T) {
 		clean + "01/02/2025,a,b,c,d,1,1":    `line 50: timestamp "01/02/2025" may have the day or the month first`,
 		clean + "-5,a,b,c,d,1,1":            `line 50: timestamp "-5" is not between`,
 		clean + "1,a,b,\"c\n\",d,1,1\n1,\"": `line 52: extraneous or missing "`,
+		clean + "1,\"" + unclosed:           "line 50: a quote opens here, and doesn't close within 256 KiB",
 		gzipped(clean)[:150]:                "cut short",
 	} {
 		if _, err := UsageFile(t.Context(), "usage.csv", strings.NewReader(text), Scope{}); err == nil || !strings.Contains(err.Error(), want) {

@@ -32,7 +32,7 @@ func VPAFile(name string, file io.Reader, filter workload.Filter) (Result, error
 }
 
 func readVPAs(file io.Reader) ([]VPA, error) {
-	data, err := io.ReadAll(text(file))
+	data, err := workload.ReadBounded(text(file))
 	if err != nil {
 		return nil, err
 	}
