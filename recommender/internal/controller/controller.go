@@ -28,6 +28,8 @@ import (
 const (
 	// workers is how many namespaces are served at once.
 	workers = 8
+	// writers is how many VPAs of one namespace are served at once.
+	writers = 8
 	// gathering is how long a change waits for others of its namespace, as a sync makes many.
 	gathering = 250 * time.Millisecond
 	// requestTimeout bounds each request that is no watch.
@@ -75,7 +77,7 @@ func Add(ctx context.Context, mgr manager.Manager, o Options, history *prometheu
 	if r.cluster, err = live.New(ctx, mgr.GetConfig(), o.Shard.Holds, o.Log); err != nil {
 		return err
 	}
-	if err := live.Check(ctx, r.client, checkpoint.Resource); err != nil {
+	if err := r.cluster.Check(ctx, live.Query{Resource: checkpoint.Resource}); err != nil {
 		return err
 	}
 	return errors.Join(metrics.Registry.Register(r), mgr.Add(manager.RunnableFunc(r.lead)))
@@ -112,7 +114,7 @@ func (r *recommender) saveAll(ctx context.Context) {
 	defer r.mu.Unlock()
 	for _, s := range r.spaces {
 		for _, t := range s.trackers {
-			group.Go(func() error { return r.save(ctx, t, time.Now()) })
+			group.Go(func() error { return ignoreRace(r.save(ctx, t, time.Now())) })
 		}
 	}
 	if err := group.Wait(); err != nil {

@@ -1,8 +1,8 @@
 package controller
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,16 +25,17 @@ import (
 func (p *pass) keep(ctx context.Context) error {
 	var failures []error
 	for _, t := range p.trackers {
-		if sizing.Kept(t.vpa.VPA) && t.restored && !p.wantsKept(t.target()) {
+		if sizing.Kept(t.vpa.VPA) && t.restored && !t.retired && !p.wantsKept(t.target()) {
 			failures = append(failures, ignoreRace(p.retire(ctx, t)))
 		}
 	}
+	var bare []*live.Workload
 	for ref, w := range p.view.Workloads {
 		if len(p.vpas[ref]) == 0 && p.wantsKept(ref) {
-			failures = append(failures, ignoreRace(p.create(ctx, w)))
+			bare = append(bare, w)
 		}
 	}
-	return errors.Join(failures...)
+	return cmp.Or(append(failures, each(ctx, bare, p.create))...)
 }
 
 func (p *pass) wantsKept(ref workload.Ref) bool {
@@ -94,7 +95,7 @@ func (p *pass) retire(ctx context.Context, kept *tracker) error {
 	if err != nil {
 		return fmt.Errorf("delete the kept VPA %s/%s: %w", kept.vpa.Namespace, kept.vpa.Name, err)
 	}
-	delete(p.trackers, kept.vpa.UID)
+	kept.retired, kept.unsaved = true, false
 	return nil
 }
 

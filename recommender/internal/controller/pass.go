@@ -61,9 +61,10 @@ func (p *pass) run(ctx context.Context) {
 	p.report(ctx, restoring, p.restore(ctx))
 	p.report(ctx, keeping, p.keep(ctx))
 	p.assign()
-	failures := p.each(func(t *tracker) error { return p.prepare(ctx, t) })
+	failures := each(ctx, p.allReady(), p.prepare)
+	p.dropStale()
 	p.sample(ctx, due)
-	p.report(ctx, publishing, errors.Join(failures, p.each(func(t *tracker) error { return p.publish(ctx, t) })))
+	p.report(ctx, publishing, errors.Join(failures, each(ctx, p.allReady(), p.publish)))
 	p.tellUnserved()
 	if due && len(p.failing) == 0 {
 		lastSuccess.Set(float64(p.now.Unix()))
@@ -93,7 +94,7 @@ func (p *pass) track() {
 func (p *pass) assign() {
 	p.ready = make(map[workload.Ref][]*tracker, len(p.trackers))
 	for _, t := range p.trackers {
-		if t.pods = nil; t.restored {
+		if t.pods = nil; t.restored && !t.retired {
 			p.ready[t.target()] = append(p.ready[t.target()], t)
 		}
 	}
@@ -112,20 +113,19 @@ func (p *pass) trackersOf(owners []workload.Ref) []*tracker {
 	return trackers
 }
 
-// each goes on after a failure, so that one VPA costs only itself.
-func (p *pass) each(do func(*tracker) error) error {
-	var failures []error
+func (p *pass) allReady() []*tracker {
+	all := make([]*tracker, 0, len(p.trackers))
 	for _, trackers := range p.ready {
-		for _, t := range trackers {
-			failures = append(failures, do(t))
-		}
+		all = append(all, trackers...)
 	}
-	return errors.Join(failures...)
+	return all
 }
 
-// drop leaves a tracker out of the rest of the pass.
-func (p *pass) drop(t *tracker) {
-	p.ready[t.target()] = slices.DeleteFunc(slices.Clone(p.ready[t.target()]), func(other *tracker) bool { return other == t })
+// dropStale leaves out of the rest of the pass each tracker that couldn't be brought up to date.
+func (p *pass) dropStale() {
+	for target, trackers := range p.ready {
+		p.ready[target] = slices.DeleteFunc(trackers, func(t *tracker) bool { return t.stale })
+	}
 }
 
 // report logs a step when it begins to fail and when it works again, and not in between.

@@ -32,7 +32,7 @@ func (p *pass) publish(ctx context.Context, t *tracker) error {
 	same := equality.Semantic.DeepEqual(status{old.Status.Recommendation, old.Status.Conditions}, next)
 	var unsaved error
 	if !same || p.now.Sub(t.savedAt) >= p.CheckpointInterval {
-		unsaved = p.save(ctx, t, p.now)
+		unsaved = ignoreRace(p.save(ctx, t, p.now))
 	}
 	if same {
 		return unsaved
@@ -98,14 +98,6 @@ func patch(ctx context.Context, client dynamic.Interface, vpa *sizing.VPA, c cha
 	}
 	return client.Resource(live.VPAResource).Namespace(vpa.Namespace).Patch(ctx, vpa.Name, types.MergePatchType, data,
 		metav1.PatchOptions{FieldManager: "snug"}, subresource...)
-}
-
-// ignoreRace drops the error of a write that the cache was too old for. The next pass makes up for it.
-func ignoreRace(err error) error {
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
-		return nil
-	}
-	return err
 }
 
 // say tells the VPA's owner through an Event, and the operator through the log.

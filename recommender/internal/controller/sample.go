@@ -18,8 +18,12 @@ import (
 	"github.com/snugbot/snug/recommender/internal/live"
 )
 
-// skew is how far a node's clock may be ahead. A sample from further in the future would push real history out.
-const skew = 5 * time.Minute
+const (
+	// skew is how far a node's clock may be ahead. A sample from further in the future would push real history out.
+	skew = 5 * time.Minute
+	// lead is how far ahead a sample is ever booked. Further on, it would close the minutes that other pods have yet to fill.
+	lead = time.Minute
+)
 
 // sample adds what is new. Between intervals only a container that has just appeared is worth a request.
 func (p *pass) sample(ctx context.Context, due bool) {
@@ -36,10 +40,10 @@ func (p *pass) sample(ctx context.Context, due bool) {
 	}
 }
 
-// counts reports whether something that happened at a time belongs in the history.
-func (t *tracker) counts(at, now time.Time) bool {
+// counts reports whether something that happened at a time belongs in a history that was last reset at another.
+func counts(at, reset, now time.Time) bool {
 	age := now.Unix() - at.Unix()
-	return age >= -int64(skew/time.Second) && age < int64(estimate.Window/time.Second) && !at.Before(t.Reset)
+	return age >= -int64(skew/time.Second) && age < int64(estimate.Window/time.Second) && !at.Before(reset)
 }
 
 // addKills may be given the same kill again and again.
@@ -48,7 +52,7 @@ func (p *pass) addKills(pod *live.Pod) {
 		// A status may lack the time, and the kill must still count only once.
 		at := cmp.Or(kill.At, pod.Created)
 		for _, t := range p.trackersOf(p.view.Owners(pod)) {
-			if c := t.Containers.Get(kill.Container); c != nil && t.counts(at, p.now) {
+			if c := t.Containers.Get(kill.Container); c != nil && counts(at, t.Reset, p.now) {
 				if c.Killed(at, kill.Limit); slices.Contains(p.lately, pod) {
 					t.changed()
 				}
@@ -57,31 +61,39 @@ func (p *pass) addKills(pod *live.Pod) {
 	}
 }
 
-// A feed leads the samples of one container of a pod to a history.
+// A feed leads the samples of one container of a pod to a history. Taking a sample is mostly waiting for memory, so a
+// feed has copies of what that needs, and a pod's first lies in the map itself.
 type feed struct {
 	container string
 	cpuLimit  workload.Amount
-	tracker   *tracker
+	reset     time.Time
+	unsaved   *bool
 	history   *checkpoint.Container
+	next      *feed
 }
 
 // feeds are keyed by the name of the pod.
-type feeds map[string][]feed
+type feeds map[string]feed
 
 func (p *pass) feeds() feeds {
 	all := make(feeds, len(p.view.Pods))
-	for _, trackers := range p.ready {
-		for _, t := range trackers {
-			for _, pod := range t.pods {
-				for _, c := range pod.Containers {
-					if history := t.Containers.Get(c.Name); history != nil {
-						all[pod.Name] = append(all[pod.Name], feed{c.Name, c.Limits[0], t, history})
-					}
+	for _, t := range p.allReady() {
+		for _, pod := range t.pods {
+			for _, c := range pod.Containers {
+				if history := t.Containers.Get(c.Name); history != nil {
+					all.add(pod.Name, feed{container: c.Name, cpuLimit: c.Limits[0], reset: t.Reset, unsaved: &t.unsaved, history: history})
 				}
 			}
 		}
 	}
 	return all
+}
+
+func (f feeds) add(pod string, first feed) {
+	if second, ok := f[pod]; ok {
+		first.next = new(second)
+	}
+	f[pod] = first
 }
 
 func (p *pass) poll(ctx context.Context) error {
@@ -91,25 +103,31 @@ func (p *pass) poll(ctx context.Context) error {
 	} else if err != nil {
 		return fmt.Errorf("list pods.metrics.k8s.io: %w", err)
 	}
-	p.feeds().ingest(list.Items, p.now)
+	p.feeds().ingest(list.Items, time.Now())
 	return nil
 }
 
 // ingest may be given the same sample again, as the metrics API repeats one until it has the next.
 func (f feeds) ingest(pods []metricsv1.PodMetrics, now time.Time) {
+	latest := now.Add(lead)
 	for i := range pods {
 		pod := &pods[i]
-		for _, to := range f[pod.Name] {
-			if !to.tracker.counts(pod.Timestamp.Time, now) {
-				continue
-			}
+		first, ok := f[pod.Name]
+		if !ok {
+			continue
+		}
+		at := pod.Timestamp.Time
+		if at.Unix() > latest.Unix() {
+			at = latest
+		}
+		for to := &first; to != nil; to = to.next {
 			for _, c := range pod.Containers {
-				if c.Name == to.container {
+				if c.Name == to.container && counts(pod.Timestamp.Time, to.reset, now) {
 					to.history.Add(estimate.Sample{
-						Time: pod.Timestamp.Time, CPULimit: to.cpuLimit,
+						Time: at, CPULimit: to.cpuLimit,
 						CPU: measured(c.Usage, corev1.ResourceCPU, 1000), Memory: measured(c.Usage, corev1.ResourceMemory, 1),
 					})
-					to.tracker.unsaved = true
+					*to.unsaved = true
 				}
 			}
 		}

@@ -71,8 +71,10 @@ func register(b testing.TB, items map[string][]any) (passes []*pass) {
 			t.History, t.restored = checkpoint.History{Target: t.target()}, true
 		}
 		p.assign()
-		if err := p.each(func(t *tracker) error { return p.prepare(b.Context(), t) }); err != nil {
-			b.Fatal(err)
+		for _, t := range p.allReady() { // on one core, as the upstream is
+			if err := p.prepare(b.Context(), t); err != nil {
+				b.Fatal(err)
+			}
 		}
 		passes = append(passes, p)
 	}

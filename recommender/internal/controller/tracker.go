@@ -26,7 +26,11 @@ type tracker struct {
 	vpa *live.VPA
 	// restored says that its checkpoint has been looked for. unsaved says that it holds more than the one from savedAt.
 	restored, unsaved bool
-	savedAt           time.Time
+	// retired says that the VPA has been deleted, though the cache may still show it.
+	retired bool
+	// stale says that it still holds what a reset or a new target has spoilt.
+	stale   bool
+	savedAt time.Time
 
 	// The rest is set afresh in each pass: the target's pods and containers, and what is wrong with its annotations.
 	pods     []*live.Pod
@@ -39,36 +43,45 @@ func (t *tracker) target() workload.Ref { return sizing.Target(t.vpa.VPA) }
 
 // restore reads the checkpoints of the VPAs that are new to this process.
 func (p *pass) restore(ctx context.Context) error {
-	var (
-		shelf    checkpoint.Shelf
-		failures []error
-	)
+	var fresh []*tracker
 	for _, t := range p.trackers {
-		if t.restored {
-			continue
-		}
-		if shelf == nil {
-			var err error
-			if shelf, err = checkpoint.List(ctx, p.client, p.view.Namespace); err != nil {
-				return err
-			}
-		}
-		history, found, err := shelf.Own(t.vpa.VPA)
-		if errors.Is(err, estimate.ErrNewerCheckpoint) {
-			failures = append(failures, fmt.Errorf("%w; upgrade snug, or delete the checkpoint to start afresh", err))
-			continue
-		}
-		if t.History, t.restored = history, true; !found {
-			t.Containers, err = shelf.Adopt(ctx, p.client, t.vpa.VPA)
-		}
-		if err != nil {
-			p.say(t.vpa, corev1.EventTypeWarning, "CheckpointUnreadable", fmt.Sprintf("history starts afresh: %v", err))
-		}
-		if t.Target == (workload.Ref{}) {
-			t.Target, t.unsaved = t.target(), true
+		if !t.restored {
+			fresh = append(fresh, t)
 		}
 	}
-	return errors.Join(failures...)
+	if len(fresh) == 0 {
+		return nil
+	}
+	shelf, err := checkpoint.List(ctx, p.client, p.view.Namespace)
+	if err != nil {
+		return err
+	}
+	return each(ctx, fresh, func(ctx context.Context, t *tracker) error { return p.restoreFrom(ctx, shelf, t) })
+}
+
+func (p *pass) restoreFrom(ctx context.Context, shelf checkpoint.Shelf, t *tracker) error {
+	history, found, err := shelf.Own(t.vpa.VPA)
+	if errors.Is(err, estimate.ErrNewerCheckpoint) {
+		return fmt.Errorf("%w; upgrade snug, or delete the checkpoint to start afresh", err)
+	}
+	if t.History, t.restored = history, true; !found {
+		t.Containers, err = shelf.Adopt(ctx, p.client, t.vpa.VPA)
+	}
+	// Until its date came, such a history would take no sample.
+	t.Containers = slices.DeleteFunc(t.Containers, func(c *checkpoint.Container) bool {
+		ahead := c.Last().Sub(p.now) > 24*time.Hour
+		if ahead {
+			err = errors.Join(err, fmt.Errorf("that of the container %s runs to %s, which is in the future", c.Name, c.Last().Format(time.DateOnly)))
+		}
+		return ahead
+	})
+	if err != nil {
+		p.say(t.vpa, corev1.EventTypeWarning, "CheckpointUnreadable", fmt.Sprintf("history starts afresh: %v", err))
+	}
+	if t.Target == (workload.Ref{}) {
+		t.Target, t.unsaved = t.target(), true
+	}
+	return nil
 }
 
 func (r *recommender) save(ctx context.Context, t *tracker, now time.Time) error {
@@ -90,10 +103,9 @@ func (t *tracker) changed() {
 // prepare makes a tracker hold just what counts: the present containers of the present target, since its reset.
 func (p *pass) prepare(ctx context.Context, t *tracker) error {
 	reset := p.resetOf(t)
-	if t.Target != t.target() || !reset.Equal(t.Reset) {
+	if t.stale = t.Target != t.target() || !reset.Equal(t.Reset); t.stale {
 		if err := p.restart(ctx, t, reset); err != nil {
-			p.drop(t)
-			return ignoreRace(err)
+			return err
 		}
 	}
 	known := p.findContainers(t)
@@ -151,7 +163,7 @@ func (p *pass) restart(ctx context.Context, t *tracker, reset time.Time) error {
 	if len(t.Containers) < had {
 		p.say(t.vpa, corev1.EventTypeNormal, "HistoryReset", fmt.Sprintf("the history of %s starts afresh", t.target()))
 	}
-	t.Target, t.Reset = t.target(), reset
+	t.Target, t.Reset, t.stale = t.target(), reset, false
 	t.changed()
 	return nil
 }

@@ -27,19 +27,6 @@ func (h *header) GetObjectMeta() metav1.Object {
 	return &metav1.ObjectMeta{Namespace: h.Namespace, Name: h.Name, ResourceVersion: h.resourceVersion}
 }
 
-// An owner is an object's controller. The zero owner stands for none.
-type owner struct {
-	kind, name string
-	uid        types.UID
-}
-
-func ownerOf(object metav1.Object) owner {
-	if ref := metav1.GetControllerOfNoCopy(object); ref != nil {
-		return owner{ref.Kind, ref.Name, ref.UID}
-	}
-	return owner{}
-}
-
 // A Container lives as long as its pod. What it doesn't state is zero.
 type Container struct {
 	Name string
@@ -65,7 +52,7 @@ type Pod struct {
 	Kills []Kill
 	// Ended says that it has succeeded or failed.
 	Ended bool
-	owner owner
+	owner Owner
 }
 
 // A Kill is an OOM kill of a container that had a memory limit, or zero.
@@ -77,7 +64,7 @@ type Kill struct {
 
 // NewPod trims a pod.
 func NewPod(pod *corev1.Pod) *Pod {
-	p := &Pod{header: headerOf(pod), Created: pod.CreationTimestamp.UTC(), owner: ownerOf(pod)}
+	p := &Pod{header: headerOf(pod), Created: pod.CreationTimestamp.UTC(), owner: OwnerOf(pod)}
 	p.Ended = pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 	sidecars := slices.DeleteFunc(slices.Clone(pod.Spec.InitContainers), func(c corev1.Container) bool {
 		return c.RestartPolicy == nil || *c.RestartPolicy != corev1.ContainerRestartPolicyAlways
@@ -119,14 +106,14 @@ type Workload struct {
 	// Reset is the text of the reset annotation.
 	Reset   string
 	Ignored bool
-	owner   owner
+	owner   Owner
 	// lender is the workload whose template a Rollout runs.
 	lender workload.Ref
 }
 
 // NewWorkload trims a workload. Without the whole object it has no containers.
 func NewWorkload(kind metav1.TypeMeta, meta metav1.Object, whole workload.Object) *Workload {
-	w := &Workload{header: headerOf(meta), TypeMeta: kind, UID: meta.GetUID(), owner: ownerOf(meta), Reset: meta.GetAnnotations()[source.ResetAnnotation]}
+	w := &Workload{header: headerOf(meta), TypeMeta: kind, UID: meta.GetUID(), owner: OwnerOf(meta), Reset: meta.GetAnnotations()[source.ResetAnnotation]}
 	w.Ignored = (&workload.Workload{Annotations: meta.GetAnnotations()}).Ignored() || meta.GetDeletionTimestamp() != nil
 	if lender := whole.Map("spec", "workloadRef"); lender != nil {
 		w.lender = workload.Ref{Namespace: w.Namespace, Kind: lender.Text("kind"), Name: lender.Text("name")}

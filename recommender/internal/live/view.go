@@ -7,9 +7,6 @@ import (
 	"github.com/snugbot/snug/manifests/workload"
 )
 
-// maxOwners ends the walk up a chain of owners, which nothing keeps from being a circle.
-const maxOwners = 8
-
 // A View is one namespace at one moment. What it points to is shared, and must not be changed.
 type View struct {
 	Namespace string
@@ -45,38 +42,22 @@ func NewView(name string, items []any) *View {
 	return v
 }
 
-// Owners returns the workloads that a pod belongs to, the nearest first. Labels and names play no part.
+// Owners returns the workloads that a pod belongs to, the nearest first.
 func (v *View) Owners(pod *Pod) []workload.Ref {
-	return v.climb(pod.owner)
+	return Climb(v.Namespace, pod.owner, v.find)
 }
 
 // Lineage returns a workload and those that it belongs to.
 func (v *View) Lineage(ref workload.Ref) []workload.Ref {
-	start := owner{kind: ref.Kind, name: ref.Name}
-	if w := v.Workloads[ref]; w != nil {
-		start.uid = w.UID
+	start := Owner{Name: ref.Name}
+	start.Kind = ref.Kind
+	if w := v.find(start); w != nil {
+		start.UID = w.UID
 	}
-	return v.climb(start)
+	return Climb(v.Namespace, start, v.find)
 }
 
-// climb ends at the first kind that isn't watched, such as an operator's, which it includes. After a Rollout comes the
-// workload that lends it a template.
-func (v *View) climb(next owner) []workload.Ref {
-	var refs []workload.Ref
-	for next.name != "" && len(refs) < maxOwners {
-		ref := workload.Ref{Namespace: v.Namespace, Kind: next.kind, Name: next.name}
-		w := v.Workloads[ref]
-		if w == nil {
-			return append(refs, ref)
-		} else if w.UID != next.uid {
-			break // the owner is gone, and another has its name
-		}
-		if refs, next = append(refs, ref), w.owner; w.lender.Name != "" {
-			refs = append(refs, w.lender)
-		}
-	}
-	return refs
-}
+func (v *View) find(owner Owner) *Workload { return v.Workloads[owner.In(v.Namespace)] }
 
 // Template returns the workload that holds the pod template of another, which is mostly itself. It is nil if the
 // template is unknown.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/internal/live"
 	"github.com/snugbot/snug/recommender/internal/source"
 	"github.com/snugbot/snug/recommender/pause"
 	"github.com/snugbot/snug/recommender/sizing"
@@ -23,9 +24,6 @@ import (
 // lookupTimeout keeps a question to the API server well within the time that the API server waits for us.
 const lookupTimeout = time.Second
 
-// maxOwners ends the walk up a chain of owners, which nothing keeps from being a circle.
-const maxOwners = 5
-
 // byTarget indexes VPAs and HPAs by the workload that they name.
 const byTarget = "target"
 
@@ -33,14 +31,8 @@ const byTarget = "target"
 type cluster struct {
 	// vpas holds *storedVPA. The next four hold *unstructured.Unstructured.
 	vpas, hpas, ranges, quotas, pauses cache.Indexer
-	// owners holds *metav1.PartialObjectMetadata, for each kind of workload that is served.
-	owners map[schema.GroupKind]ownerCache
-	client dynamic.Interface
-}
-
-type ownerCache struct {
-	cache.Store
-	resource schema.GroupVersionResource
+	owners                             map[schema.GroupKind]live.Kind
+	client                             dynamic.Interface
 }
 
 // A storedVPA is a VPA that was parsed once, as it arrived. One that can't be read has an err, and costs only itself.
@@ -51,11 +43,8 @@ type storedVPA struct {
 }
 
 func parseVPA(object workload.Object) *storedVPA {
-	vpa, err := sizing.ParseVPA(object)
-	vpa.Labels = map[string]string{sizing.KeptLabel: object.Text("metadata", "labels", sizing.KeptLabel)}
-	if err == nil {
-		err = object.Map("status").Decode(&vpa.Status)
-	}
+	parsed := live.NewVPA(&unstructured.Unstructured{Object: object}, object)
+	vpa, err := parsed.VPA, parsed.Err
 	var status source.Result
 	if err == nil {
 		status, err = source.Statuses([]source.VPA{*vpa}, workload.Filter{})
@@ -109,44 +98,43 @@ func (c *cluster) paused(now time.Time) bool {
 	return false
 }
 
-// An owner is a pod's controller, or that one's.
-type owner struct {
-	workload.Ref
-	ignored bool
+// ownersOf returns the workloads that a pod belongs to, the nearest first, and whether any of them is to be ignored.
+func (c *cluster) ownersOf(ctx context.Context, namespace string, pod metav1.Object) (owners []workload.Ref, ignored bool, err error) {
+	owners = live.Climb(namespace, live.OwnerOf(pod), func(owner live.Owner) (w *live.Workload) {
+		if w, err = c.owner(ctx, namespace, owner); w != nil && w.UID == owner.UID {
+			ignored = ignored || w.Ignored
+		}
+		return w
+	})
+	return owners, ignored, err
 }
 
-// ownersOf follows owner references from a pod outwards. Labels and names play no part.
-func (c *cluster) ownersOf(ctx context.Context, namespace string, object metav1.Object) ([]owner, error) {
-	var owners []owner
-	for ref := metav1.GetControllerOf(object); ref != nil && len(owners) < maxOwners; ref = metav1.GetControllerOf(object) {
-		found := owner{Ref: workload.Ref{Namespace: namespace, Kind: ref.Kind, Name: ref.Name}}
-		known, ok := c.owners[schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()]
-		if !ok {
-			return append(owners, found), nil
-		}
-		var err error
-		if object, err = c.owner(ctx, known, namespace, ref); err != nil {
-			return nil, fmt.Errorf("look up the owner %s: %w", found.Ref, err)
-		} else if object == nil {
-			break
-		}
-		found.ignored = (&workload.Workload{Annotations: object.GetAnnotations()}).Ignored()
-		owners = append(owners, found)
-	}
-	return owners, nil
-}
-
-// owner returns nil for one that is gone. It asks the API server only for one that is too new for the cache, as a
-// ReplicaSet may be when its first pod arrives.
-func (c *cluster) owner(ctx context.Context, known ownerCache, namespace string, ref *metav1.OwnerReference) (metav1.Object, error) {
-	if item, ok, _ := known.GetByKey(namespace + "/" + ref.Name); ok && item.(metav1.Object).GetUID() == ref.UID {
-		return item.(metav1.Object), nil
-	}
-	live, err := c.get(ctx, known.resource, namespace, ref.Name)
-	if apierrors.IsNotFound(err) || err == nil && live.GetUID() != ref.UID {
+// owner returns nil for one that is gone or of an unknown kind. It asks the API server only for one that is too new
+// for the cache, as a ReplicaSet may be when its first pod arrives.
+func (c *cluster) owner(ctx context.Context, namespace string, owner live.Owner) (*live.Workload, error) {
+	kind, known := c.owners[owner.GroupKind]
+	if !known {
 		return nil, nil
 	}
-	return live, err
+	if item, ok, _ := kind.GetByKey(namespace + "/" + owner.Name); ok && item.(*live.Workload).UID == owner.UID {
+		return item.(*live.Workload), nil
+	}
+	object, err := c.get(ctx, kind.Resource, namespace, owner.Name)
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("look up the owner %s: %w", owner.In(namespace), err)
+	}
+	return live.NewWorkload(metav1.TypeMeta{Kind: owner.Kind}, object, object.Object), nil
+}
+
+// scaled gives a workload the HPAs of all its pod's owners, since an HPA and a VPA need not name the same one.
+func (c *cluster) scaled(w *workload.Workload, owners []workload.Ref) *workload.Workload {
+	for _, owner := range owners {
+		w.Runner = owner
+		w = workload.Autoscaled([]*workload.Workload{w}, indexed(c.hpas, byTarget, owner.String()))[0]
+	}
+	return w
 }
 
 var errUnknownKind = errors.New("snug can't read the containers of that kind")
@@ -157,11 +145,11 @@ func (c *cluster) workload(ctx context.Context, target workload.Ref) (*workload.
 		if kind.Kind != target.Kind {
 			continue
 		}
-		live, err := c.get(ctx, known.resource, target.Namespace, target.Name)
+		object, err := c.get(ctx, known.Resource, target.Namespace, target.Name)
 		if err != nil {
 			return nil, err
 		}
-		if parsed := workload.Parse([]workload.Object{live.Object}); len(parsed) > 0 {
+		if parsed := workload.Parse([]workload.Object{object.Object}); len(parsed) > 0 {
 			return parsed[0], nil
 		}
 	}

@@ -37,7 +37,7 @@ func (h handlers) patchesFor(ctx context.Context, namespace string, pod workload
 	if h.cluster.paused(time.Now()) {
 		return nil, paused, nil
 	}
-	owners, err := h.cluster.ownersOf(ctx, namespace, &unstructured.Unstructured{Object: pod})
+	owners, ignored, err := h.cluster.ownersOf(ctx, namespace, &unstructured.Unstructured{Object: pod})
 	if err != nil {
 		return nil, "", err
 	}
@@ -47,14 +47,14 @@ func (h handlers) patchesFor(ctx context.Context, namespace string, pod workload
 		vpas   []*storedVPA
 	)
 	for _, owner := range owners {
-		if found := h.cluster.vpasOf(owner.Ref); len(found) > 0 {
-			target, vpas = owner.Ref, found
+		if found := h.cluster.vpasOf(owner); len(found) > 0 {
+			target, vpas = owner, found
 		}
 	}
 	if !slices.ContainsFunc(vpas, func(vpa *storedVPA) bool { return sizing.Serves(h.Recommender, vpa.VPA) }) {
 		return nil, noVPA, nil
 	}
-	if pod.Text("metadata", "annotations", sizedAnnotation) != "" || slices.ContainsFunc(owners, func(o owner) bool { return o.ignored }) {
+	if pod.Text("metadata", "annotations", sizedAnnotation) != "" || ignored {
 		return nil, unchanged, nil
 	}
 
@@ -68,7 +68,7 @@ func (h handlers) patchesFor(ctx context.Context, namespace string, pod workload
 		return nil, invalidPolicy, nil
 	}
 	moves := size(subject{
-		Workload: workload.Autoscaled([]*workload.Workload{w}, indexed(h.cluster.hpas, byTarget, target.String()))[0],
+		Workload: h.cluster.scaled(w, owners),
 		policy:   policy, recommendations: vpas[0].recommendations,
 		ranges: workload.LimitRanges(indexed(h.cluster.ranges, cache.NamespaceIndex, namespace)),
 		quotas: workload.Quotas(indexed(h.cluster.quotas, cache.NamespaceIndex, namespace)),

@@ -56,8 +56,12 @@ func TestNewPodsAreSized(t *testing.T) {
 		"doubt lowers nothing":    {status: `conditions: [{type: LowConfidence, status: "True"}]`, pod: large, want: written},
 		"two VPAs":                {other: `{kind: VerticalPodAutoscaler, metadata: {name: rival}, spec: {targetRef: {kind: Deployment, name: api}}}`, pod: large, want: written},
 		"a kept VPA makes way": {
-			other: `{kind: VerticalPodAutoscaler, metadata: {name: kept, labels: {snugbot.io/kept: "true"}}, spec: {targetRef: {kind: Deployment, name: api}}}`,
+			other: `{kind: VerticalPodAutoscaler, metadata: {name: kept, labels: {snugbot.io/kept: "true"}, ownerReferences: [{name: api}]}, spec: {targetRef: {kind: Deployment, name: api}}}`,
 			pod:   large, want: "app 200m 256Mi 400m 512Mi",
+		},
+		"a team's copy of a kept VPA is a rival": {
+			other: `{kind: VerticalPodAutoscaler, metadata: {name: copy, labels: {snugbot.io/kept: "true"}}, spec: {targetRef: {kind: Deployment, name: api}}}`,
+			pod:   large, want: written,
 		},
 		"ignored":           {other: `{kind: Deployment, metadata: {name: api, uid: d, annotations: {snugbot.io/ignore: "true"}}}`, pod: large, want: written},
 		"paused":            {other: `{kind: ConfigMap, metadata: {name: snug-pause}}`, pod: large, want: written},
@@ -150,4 +154,15 @@ func TestAnAdmissiblePodStaysAdmissible(t *testing.T) {
 			r.Fatalf("%s is outside %dm to %dm at a ratio of %d thousandths", sizes(pod), least, most, ratio)
 		}
 	})
+}
+
+func TestARolloutIsSizedByTheVPAOfItsTemplateAndHeldByItsOwnHPA(t *testing.T) {
+	h := scene(t, vpaOf("api", "", ""),
+		`{kind: Rollout, metadata: {name: canary, uid: o}, spec: {workloadRef: {kind: Deployment, name: api}}}`,
+		`{kind: ReplicaSet, metadata: {name: canary-1, uid: r, ownerReferences: [{apiVersion: argoproj.io/v1alpha1, kind: Rollout, name: canary, uid: o, controller: true}]}}`,
+		`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: h}, spec: {scaleTargetRef: {kind: Rollout, name: canary}}}`)
+	pod := podOf("canary", `containers: [{name: app, resources: {requests: {cpu: 1, memory: 1Gi}}}]`)
+	if got, want := sizes(admit(t, h.failOpen(h.admitPod), pod)), "app 1 256Mi - -"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
 }

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/snugbot/snug/manifests/workload"
+	"github.com/snugbot/snug/recommender/internal/live"
 )
 
 func must[T any](value T, err error) T {
@@ -35,23 +36,23 @@ func toJSON(text string) []byte { return must(yaml.YAMLToJSON([]byte(text))) }
 func scene(t testing.TB, objects ...string) handlers {
 	t.Helper()
 	store := func() cache.Indexer { return cache.NewIndexer(cache.MetaNamespaceKeyFunc, maps.Clone(indexes)) }
-	c := &cluster{vpas: store(), hpas: store(), ranges: store(), quotas: store(), pauses: store(), owners: map[schema.GroupKind]ownerCache{}}
+	c := &cluster{vpas: store(), hpas: store(), ranges: store(), quotas: store(), pauses: store(), owners: map[schema.GroupKind]live.Kind{}}
 	stores := map[string]cache.Store{
 		"VerticalPodAutoscaler": c.vpas, "HorizontalPodAutoscaler": c.hpas, "LimitRange": c.ranges, "ResourceQuota": c.quotas, "ConfigMap": c.pauses,
 	}
 	for _, kind := range workload.GroupKinds() {
 		stores[kind.Kind] = store()
-		c.owners[kind] = ownerCache{Store: stores[kind.Kind]}
+		c.owners[kind] = live.Kind{Store: stores[kind.Kind]}
 	}
 	for _, text := range objects {
 		parsed := decode(toJSON(text))
-		var object metav1.Object = &unstructured.Unstructured{Object: parsed}
-		if workload.HoldsPods(parsed.Text("kind")) {
-			object = &metav1.PartialObjectMetadata{}
-			must(0, parsed.Decode(object))
-		}
+		object, kind := &unstructured.Unstructured{Object: parsed}, parsed.Text("kind")
 		object.SetNamespace("shop")
-		must(0, stores[parsed.Text("kind")].Add(must(trim(object))))
+		if workload.HoldsPods(kind) {
+			must(0, stores[kind].Add(live.NewWorkload(metav1.TypeMeta{Kind: kind}, object, parsed)))
+		} else {
+			must(0, stores[kind].Add(trim(object, parsed)))
+		}
 	}
 	return handlers{Options{Recommender: "default", Home: "snug", Log: slog.New(slog.DiscardHandler)}, c}
 }

@@ -52,7 +52,7 @@ func Add(ctx context.Context, mgr manager.Manager, o Options) error {
 	if err != nil {
 		return err
 	}
-	cluster, err := watch(ctx, mgr, o.Home)
+	cluster, err := watch(ctx, mgr.GetConfig(), o)
 	if err != nil {
 		return err
 	}
