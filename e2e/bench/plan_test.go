@@ -83,7 +83,7 @@ func run(b *testing.B, dir, program string, args []string) (time.Duration, []byt
 
 // BenchmarkKustomize has teams whose bases are shared by two overlays.
 func BenchmarkKustomize(b *testing.B) {
-	for _, size := range []struct{ teams, each int }{{5, 20}, {50, 20}, {1, 400}} {
+	for _, size := range []struct{ teams, each int }{{5, 20}, {50, 20}, {1, 100}, {1, 1000}} {
 		b.Run(fmt.Sprintf("%dx%d", size.teams, size.each), func(b *testing.B) {
 			f := &fleet{files: map[string]string{}}
 			var builds [][]string

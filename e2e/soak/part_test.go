@@ -27,6 +27,8 @@ type reading map[string]float64
 const (
 	heap       = "go_gc_heap_live_bytes"
 	goroutines = "go_goroutines"
+	resident   = "process_resident_memory_bytes"
+	cpu        = "process_cpu_seconds_total"
 )
 
 func (c *cluster) start(t testing.TB, args ...string) *part {

@@ -163,20 +163,35 @@ func (sample sampler) fill(days int) (at time.Time) {
 	return at
 }
 
+// compare runs a measure on both sides, and reports the upstream's cost as a multiple of snug's.
+func compare[T any](b *testing.B, unit string, measure func(*testing.B, T) float64, snug, upstream T) {
+	var ours float64
+	b.Run("snug", func(b *testing.B) {
+		ours = measure(b, snug)
+		b.ReportMetric(ours, unit)
+	})
+	b.Run("upstream", func(b *testing.B) {
+		theirs := measure(b, upstream)
+		b.ReportMetric(theirs, unit)
+		b.ReportMetric(theirs/ours, "×snug")
+	})
+}
+
 // BenchmarkIngest takes one minute's samples of 10,000 containers at a time.
 func BenchmarkIngest(b *testing.B) {
 	apps := newApps(10_000, 100)
-	run := func(b *testing.B, sample sampler) {
+	compare(b, "ns/sample", func(b *testing.B, start func() sampler) float64 {
+		sample := start()
 		at := sample.fill(2)
 		b.ReportAllocs()
 		for b.Loop() {
 			at = at.Add(time.Minute)
 			sample(at)
 		}
-		b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(apps)), "ns/sample")
-	}
-	b.Run("snug", func(b *testing.B) { run(b, snugSampler(register(b, trim(apps)))) })
-	b.Run("upstream", func(b *testing.B) { run(b, upstreamSampler(b, registerUpstream(b, apps), apps)) })
+		return float64(b.Elapsed().Nanoseconds()) / float64(b.N*len(apps))
+	},
+		func() sampler { return snugSampler(register(b, trim(apps))) },
+		func() sampler { return upstreamSampler(b, registerUpstream(b, apps), apps) })
 }
 
 // BenchmarkPass is all else that a minute costs: following owners, and finding each status.
@@ -209,44 +224,40 @@ func heap() float64 {
 func BenchmarkHeap(b *testing.B) {
 	apps := newApps(2_000, 20)
 	items := trim(apps)
-	for name, build := range map[string]func() any{
-		"snug": func() any {
-			passes := register(b, items)
-			snugSampler(passes).fill(28)
-			var spaces []*space
-			for _, p := range passes {
-				spaces = append(spaces, p.space)
-			}
-			return spaces
-		},
-		"upstream": func() any {
-			state := registerUpstream(b, apps)
-			upstreamSampler(b, state, apps).fill(28)
-			return state
-		},
-	} {
-		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
-				before := heap()
-				kept := build()
-				b.ReportMetric((heap()-before)/float64(len(apps)), "B/container")
-				runtime.KeepAlive(kept)
-			}
-		})
-	}
+	compare(b, "B/container", func(b *testing.B, build func() any) (each float64) {
+		for b.Loop() {
+			before := heap()
+			kept := build()
+			each = (heap() - before) / float64(len(apps))
+			runtime.KeepAlive(kept)
+		}
+		return each
+	}, func() any {
+		passes := register(b, items)
+		snugSampler(passes).fill(28)
+		var spaces []*space
+		for _, p := range passes {
+			spaces = append(spaces, p.space)
+		}
+		return spaces
+	}, func() any {
+		state := registerUpstream(b, apps)
+		upstreamSampler(b, state, apps).fill(28)
+		return state
+	})
 }
 
-// BenchmarkStart registers 10,000 workloads from their API objects.
+// BenchmarkStart registers workloads from their API objects.
 func BenchmarkStart(b *testing.B) {
-	apps := newApps(10_000, 100)
-	b.Run("snug", func(b *testing.B) {
-		for b.Loop() {
-			register(b, trim(apps))
-		}
-	})
-	b.Run("upstream", func(b *testing.B) {
-		for b.Loop() {
-			registerUpstream(b, apps)
-		}
-	})
+	for _, count := range []int{1_000, 10_000} {
+		b.Run(strconv.Itoa(count), func(b *testing.B) {
+			apps := newApps(count, count/100)
+			compare(b, "ms", func(b *testing.B, start func()) float64 {
+				for b.Loop() {
+					start()
+				}
+				return b.Elapsed().Seconds() * 1000 / float64(b.N)
+			}, func() { register(b, trim(apps)) }, func() { registerUpstream(b, apps) })
+		})
+	}
 }
