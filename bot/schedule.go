@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -80,7 +81,7 @@ type loop struct {
 
 // Start is called once this replica leads.
 func (l *loop) Start(ctx context.Context) error {
-	requests, last := make(chan int), time.Now()
+	requests, last := make(chan cluster.Request), time.Now()
 	if l.home != nil {
 		record, err := l.home.Open(ctx)
 		if err != nil {
@@ -93,7 +94,7 @@ func (l *loop) Start(ctx context.Context) error {
 		}
 		go l.forward(ctx, requests)
 	}
-	met := 0
+	var met cluster.Request
 	for due := l.plan(last); ctx.Err() == nil; {
 		select {
 		case <-ctx.Done():
@@ -102,7 +103,7 @@ func (l *loop) Start(ctx context.Context) error {
 			due = l.plan(time.Now())
 		case request := <-requests:
 			// A scheduled run may have met it while it waited.
-			if request > met {
+			if request.After(met) {
 				met = l.whole(ctx, triggered)
 			}
 		case job := <-l.Extra:
@@ -118,8 +119,8 @@ func (l *loop) plan(after time.Time) time.Time {
 	return due
 }
 
-func (l *loop) forward(ctx context.Context, requests chan<- int) {
-	for request, err := l.home.AwaitRequest(ctx, 0); err == nil; request, err = l.home.AwaitRequest(ctx, request) {
+func (l *loop) forward(ctx context.Context, requests chan<- cluster.Request) {
+	for request, err := l.home.AwaitRequest(ctx, cluster.Request{}); err == nil; request, err = l.home.AwaitRequest(ctx, request) {
 		select {
 		case requests <- request:
 		case <-ctx.Done():
@@ -127,8 +128,8 @@ func (l *loop) forward(ctx context.Context, requests chan<- int) {
 	}
 }
 
-// whole does the Job, answers the requests that came before it, and returns the number of the latest.
-func (l *loop) whole(ctx context.Context, why cause) (request int) {
+// whole does the Job, answers the requests that came before it, and returns the latest.
+func (l *loop) whole(ctx context.Context, why cause) (request cluster.Request) {
 	var err error
 	if l.home != nil {
 		request, err = l.home.Start(ctx, time.Now())
@@ -157,6 +158,11 @@ func (l *loop) run(ctx context.Context, why cause, job Job) Outcome {
 	defer cancel()
 	outcome := unlessPaused(limited, l.home, l.recovering(job))
 	took := time.Since(began)
+	for _, pull := range outcome.Result.PullRequests {
+		if outcome.Paused == "" && slices.Contains([]Action{Opened, Updated, Closed}, pull.Action) {
+			l.Log.Info("pull request "+string(pull.Action), "url", pull.URL, "title", pull.Title)
+		}
+	}
 	switch {
 	case ctx.Err() != nil:
 		l.Log.Info("run stopped", "cause", why)

@@ -40,7 +40,7 @@ func Trigger(ctx context.Context, config *rest.Config, namespace string) (Outcom
 	return outcome, nil
 }
 
-func (l *loop) answer(ctx context.Context, request int, succeeded time.Time, outcome Outcome) error {
+func (l *loop) answer(ctx context.Context, request cluster.Request, succeeded time.Time, outcome Outcome) error {
 	full, err := json.Marshal(outcome)
 	if err != nil {
 		return err

@@ -107,8 +107,16 @@ func TestATriggerPrintsTheResultOfARunAfterIt(t *testing.T) {
 	snug(t, 0, f.command("trigger")...)
 	f.Kubectl(t, "", "delete", "configmap", "-n", f.namespace, "snug-bot", "--wait=false")
 	f.recommend(t, "600m")
-	stdout, _ := snug(t, 0, f.command("trigger")...)
+	stdout, _ := snug(t, 0, f.command("trigger", "--timeout", "1m")...)
 	contains(t, stdout, "updated")
+
+	var once sync.Once
+	f.repo.Intercept(func(w http.ResponseWriter, request *http.Request, forge http.Handler) {
+		once.Do(func() { _, _ = f.TryKubectl(t, "", "delete", "configmap", "-n", f.namespace, "snug-bot", "--wait=false") })
+		forge.ServeHTTP(w, request)
+	})
+	stdout, _ = snug(t, 0, f.command("trigger", "--timeout", "1m")...)
+	contains(t, stdout, "unchanged")
 }
 
 func TestARunThatFellDueWhileNoBotWasUpIsMadeUpFor(t *testing.T) {

@@ -87,7 +87,7 @@ func TestAWrongStartSaysWhatToDo(t *testing.T) {
 		want   string
 	}{
 		{[]string{"--kubeconfig", s.Kubeconfig}, 1, "install the chart in the namespace of --home, or give --url"},
-		{[]string{"--kubeconfig", s.KubeconfigOf(t, s.namespace, "nobody")}, 1, "grant get, list and watch"},
+		{[]string{"--kubeconfig", s.KubeconfigOf(t, s.namespace, "nobody")}, 1, "grant that verb"},
 		{[]string{"--url", "http://" + s.address}, 2, "https://HOST:PORT"},
 		{[]string{"--listen", "9443"}, 2, "such as :9443"},
 	} {

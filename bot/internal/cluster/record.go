@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // recordName is the ConfigMap in the home namespace where people number their requests and the bot answers them.
@@ -29,36 +30,47 @@ const (
 	maxAnswerBytes = 900 << 10
 )
 
+// A Request asks for a run. Its number counts only in one record, since a deleted record takes the count with it.
+type Request struct {
+	record types.UID
+	number int
+}
+
+// After reports whether a run that met an earlier Request has not met this one.
+func (r Request) After(earlier Request) bool {
+	return r.record != earlier.record || r.number > earlier.number
+}
+
 // A Record is what the bot keeps from one run to the next, and across restarts.
 type Record struct {
-	// Requested is the number of the latest request for a run, and Answered that of the latest which a run has met.
-	Requested, Answered int
+	// requested is the latest request for a run, and answered the latest which a run has met.
+	requested, answered Request
 	// Started is when the last run began, and Succeeded when the last good one ended. Each is zero before the first.
 	Started, Succeeded time.Time
 }
 
 // parseRecord takes what it can't read for absent: at worst that costs one more run.
 func parseRecord(stored *corev1.ConfigMap) Record {
-	var r Record
-	r.Requested, _ = strconv.Atoi(stored.Data[requestedKey])
-	r.Answered, _ = strconv.Atoi(stored.Data[answeredKey])
+	r := Record{requested: Request{record: stored.UID}, answered: Request{record: stored.UID}}
+	r.requested.number, _ = strconv.Atoi(stored.Data[requestedKey])
+	r.answered.number, _ = strconv.Atoi(stored.Data[answeredKey])
 	r.Started, _ = time.Parse(time.RFC3339, stored.Data[startedKey])
 	r.Succeeded, _ = time.Parse(time.RFC3339, stored.Data[succeededKey])
 	return r
 }
 
-// Start notes that a run begins, and returns the number of the latest request, which the run will meet.
-func (h Home) Start(ctx context.Context, now time.Time) (int, error) {
+// Start notes that a run begins, and returns the latest request, which the run will meet.
+func (h Home) Start(ctx context.Context, now time.Time) (Request, error) {
 	stored, err := h.update(ctx, func(stored *corev1.ConfigMap) { stored.Data[startedKey] = now.UTC().Format(time.RFC3339) })
 	if err != nil {
-		return 0, err
+		return Request{}, err
 	}
-	return parseRecord(stored).Requested, nil
+	return parseRecord(stored).requested, nil
 }
 
-// Finish answers the requests up to a number with the first of the answers that fits into a ConfigMap.
+// Finish answers the requests up to one with the first of the answers that fits into a ConfigMap.
 // Succeeded is zero for a run that failed.
-func (h Home) Finish(ctx context.Context, request int, succeeded time.Time, answers ...[]byte) error {
+func (h Home) Finish(ctx context.Context, request Request, succeeded time.Time, answers ...[]byte) error {
 	var packed bytes.Buffer
 	for _, answer := range answers {
 		packed.Reset()
@@ -77,27 +89,27 @@ func (h Home) Finish(ctx context.Context, request int, succeeded time.Time, answ
 		if !succeeded.IsZero() {
 			stored.Data[succeededKey] = succeeded.UTC().Format(time.RFC3339)
 		}
-		if request > parseRecord(stored).Answered {
-			stored.Data[answeredKey], stored.BinaryData = strconv.Itoa(request), map[string][]byte{answerKey: packed.Bytes()}
+		if request.record == stored.UID && request.After(parseRecord(stored).answered) {
+			stored.Data[answeredKey], stored.BinaryData = strconv.Itoa(request.number), map[string][]byte{answerKey: packed.Bytes()}
 		}
 	})
 	return err
 }
 
-// AwaitRequest returns once there is a request above a number that no run has met.
-func (h Home) AwaitRequest(ctx context.Context, above int) (int, error) {
+// AwaitRequest returns once there is a request after the last that no run has met.
+func (h Home) AwaitRequest(ctx context.Context, last Request) (Request, error) {
 	stored, err := h.await(ctx, recordName, func(stored *corev1.ConfigMap) bool {
 		if stored == nil {
 			_, _ = h.create(ctx) // if this fails, the next run does it
 			return false
 		}
 		r := parseRecord(stored)
-		return r.Requested > max(r.Answered, above)
+		return r.requested.After(r.answered) && r.requested.After(last)
 	})
 	if err != nil {
-		return 0, err
+		return Request{}, err
 	}
-	return parseRecord(stored).Requested, nil
+	return parseRecord(stored).requested, nil
 }
 
 // Ask requests a run, and returns the answer of one that began afterwards. It waits for a bot to appear.
@@ -109,18 +121,9 @@ func (h Home) Ask(ctx context.Context) ([]byte, error) {
 	if _, err := h.await(ctx, recordName, func(stored *corev1.ConfigMap) bool { return stored != nil }); err != nil {
 		return nil, fmt.Errorf("no bot has run in the namespace %s; name the bot's with --home: %w", h.namespace, err)
 	}
-	var request int
-	if _, err := h.update(ctx, func(stored *corev1.ConfigMap) {
-		r := parseRecord(stored)
-		// The time keeps the numbers rising after the record was deleted.
-		request = max(r.Requested+1, r.Answered+1, int(time.Now().Unix()))
-		stored.Data[requestedKey] = strconv.Itoa(request)
-	}); err != nil {
-		return nil, err
-	}
-	stored, err := h.await(ctx, recordName, func(stored *corev1.ConfigMap) bool { return stored != nil && parseRecord(stored).Answered >= request })
+	stored, err := h.awaitAnswer(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("the bot in the namespace %s has not answered, and the request stands; check that it runs, or allow a longer --timeout: %w", h.namespace, err)
+		return nil, err
 	}
 	if version := stored.Data[versionKey]; version != recordVersion {
 		return nil, fmt.Errorf("the bot has run, but answered in version %q of the format; use the bot's version of snug", version)
@@ -130,4 +133,27 @@ func (h Home) Ask(ctx context.Context) ([]byte, error) {
 		return nil, h.failed(err)
 	}
 	return io.ReadAll(reader)
+}
+
+// awaitAnswer makes a request, and makes it again if the record is replaced before the answer is there.
+func (h Home) awaitAnswer(ctx context.Context) (*corev1.ConfigMap, error) {
+	for {
+		stored, err := h.update(ctx, func(stored *corev1.ConfigMap) {
+			r := parseRecord(stored)
+			// The time keeps the numbers rising after someone has emptied the record.
+			stored.Data[requestedKey] = strconv.Itoa(max(r.requested.number+1, r.answered.number+1, int(time.Now().UnixMilli())))
+		})
+		if err != nil {
+			return nil, err
+		}
+		request := parseRecord(stored).requested
+		stored, err = h.await(ctx, recordName, func(stored *corev1.ConfigMap) bool {
+			return stored != nil && (stored.UID != request.record || !request.After(parseRecord(stored).answered))
+		})
+		if err != nil {
+			return nil, fmt.Errorf("the bot in the namespace %s has not answered, and the request stands; check that it runs, or allow a longer --timeout: %w", h.namespace, err)
+		} else if stored.UID == request.record {
+			return stored, nil
+		}
+	}
 }
