@@ -19,7 +19,9 @@ import (
 const (
 	startTimeout = 90 * time.Second
 	stopTimeout  = 5 * time.Second
-	logLines     = 20
+	// podGrace is the time that a kubelet gives a pod to stop.
+	podGrace = 30 * time.Second
+	logLines = 20
 )
 
 // FreePorts returns n different loopback ports that nothing listens on.
@@ -49,6 +51,11 @@ type Process struct {
 // Start runs a program, given by its path, until the test ends.
 func Start(t testing.TB, program string, args ...string) *Process {
 	t.Helper()
+	return start(t, stopTimeout, program, args...)
+}
+
+func start(t testing.TB, grace time.Duration, program string, args ...string) *Process {
+	t.Helper()
 	name := filepath.Base(program)
 	log, err := os.Create(filepath.Join(t.TempDir(), name+".log"))
 	if err != nil {
@@ -60,7 +67,7 @@ func Start(t testing.TB, program string, args ...string) *Process {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	cmd.WaitDelay = stopTimeout
+	cmd.WaitDelay = grace
 	if err := cmd.Start(); err != nil {
 		stop()
 		t.Fatalf("start %s: %v", name, err)

@@ -69,7 +69,7 @@ type Service struct {
 func StartSnug(t testing.TB, args ...string) *Service {
 	t.Helper()
 	address := fmt.Sprintf("127.0.0.1:%d", FreePorts(t, 1)[0])
-	s := &Service{Start(t, Snug(t), append(args[:len(args):len(args)], "--metrics-listen", address)...), "http://" + address}
+	s := &Service{start(t, podGrace, Snug(t), append(args[:len(args):len(args)], "--metrics-listen", address)...), "http://" + address}
 	s.Await(t, Answers(http.DefaultClient, s.URL+"/readyz"))
 	t.Cleanup(func() {
 		if t.Failed() {
