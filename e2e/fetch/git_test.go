@@ -64,6 +64,17 @@ func TestGitVersions(t *testing.T) {
 	wantError(t, fetcher(t, nil), tree(r.URL, "abcdef12"), "no such commit")
 	wantError(t, fetcher(t, nil), tree(r.URL, strings.Repeat("ab", 20)), "commit")
 
+	t.Run("a server that insists on multi_ack, as Azure DevOps does", func(t *testing.T) {
+		r.Intercept(func(w http.ResponseWriter, req *http.Request, forge http.Handler) {
+			body, _ := io.ReadAll(req.Body)
+			if req.Body = io.NopCloser(bytes.NewReader(body)); req.Method == http.MethodPost && !bytes.Contains(body, []byte("multi_ack")) {
+				http.Error(w, "Clients must support multi-ack.", http.StatusBadRequest)
+				return
+			}
+			forge.ServeHTTP(w, req)
+		})
+		wantFile(t, fetcher(t, nil), tree(r.URL, "main"), "charts/web/mark", "last")
+	})
 	t.Run("a server that gives out only tips", func(t *testing.T) {
 		r.Intercept(func(w http.ResponseWriter, req *http.Request, forge http.Handler) {
 			req.Header.Del("Accept-Encoding")

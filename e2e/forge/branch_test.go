@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -113,10 +115,36 @@ func TestAPushWhoseReplyIsLost(t *testing.T) {
 			})
 		}
 		lose(false)
-		says(t, failure(r.Push(t.Context(), sizing(t, r, branch, "300m"))), s.URL, "502")
+		says(t, failure(r.Push(t.Context(), sizing(t, r, branch, "300m"))), s.URL+" answered 502 Bad Gateway")
 		lose(true)
 		equal(t, "tip", push(t, r, branch, "300m").Commit, s.Tip(t, branch))
 	}, "github")
+}
+
+func TestARefusedPushNamesTheRule(t *testing.T) {
+	on(t, func(t *testing.T, s *site) {
+		hook := "#!/bin/sh\nprintf 'Checking: 1%%\\rChecking: done\\n\\n- Commits must be signed.\\r\\n'\nexit 1\n"
+		ok(t, os.WriteFile(filepath.Join(s.Home, "hooks", "pre-receive"), []byte(hook), 0o700))
+		r := s.open(t)
+		says(t, failure(r.Push(t.Context(), sizing(t, r, branch, "300m"))), "hook declined: - Commits must be signed.")
+	}, "github")
+}
+
+func TestAFormatThatCannotBeReadIsNamed(t *testing.T) {
+	on(t, func(t *testing.T, s *site) {
+		for format, want := range map[string]string{"--object-format=sha256": "SHA-256", "--ref-format=reftable": "reftable"} {
+			dir := t.TempDir()
+			lab.Git(t, dir, "init", format)
+			lab.Git(t, dir, "commit", "--allow-empty", "--message=First")
+			ok(t, os.RemoveAll(s.Home))
+			ok(t, os.Rename(filepath.Join(dir, ".git"), s.Home))
+			if s.Front != nil && want == "reftable" { // a server hides how it keeps them
+				s.open(t)
+			} else {
+				says(t, failure(gitops.Open(t.Context(), s.options)), "snug can't read", want)
+			}
+		}
+	}, "github", "local")
 }
 
 func TestTheBaseCanBeNamed(t *testing.T) {

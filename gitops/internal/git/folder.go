@@ -111,16 +111,24 @@ func (f Folder) URL() string {
 	return origin.String()
 }
 
-// Origin returns the address of the remote named origin.
-func (f Folder) Origin() (Address, error) {
+func (f Folder) settings() (*config.Config, error) {
 	file, err := os.Open(filepath.Join(f.Common, "config"))
 	if err != nil {
-		return Address{}, err
+		return nil, err
 	}
 	defer file.Close()
 	settings := config.New()
 	if err := config.NewDecoder(file).Decode(settings); err != nil {
-		return Address{}, fmt.Errorf("%s: %w", file.Name(), err)
+		return nil, fmt.Errorf("%s: %w", file.Name(), err)
+	}
+	return settings, nil
+}
+
+// Origin returns the address of the remote named origin.
+func (f Folder) Origin() (Address, error) {
+	settings, err := f.settings()
+	if err != nil {
+		return Address{}, err
 	}
 	urls := settings.Section("remote").Subsection("origin").OptionAll("url")
 	if len(urls) == 0 {

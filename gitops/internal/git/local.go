@@ -22,6 +22,16 @@ import (
 
 // Open reads the wanted branches in place. A push then adds objects and moves one branch, and changes nothing else.
 func (f Folder) Open(wanted Wanted) (*Repository, error) {
+	settings, err := f.settings()
+	if err != nil {
+		return nil, err
+	}
+	switch extensions := settings.Section("extensions"); {
+	case extensions.Option("objectFormat") == "sha256":
+		return nil, fmt.Errorf("%s: %w", f.Top, errSHA256)
+	case extensions.Option("refStorage") == "reftable":
+		return nil, fmt.Errorf("%s keeps its branches in a reftable, which snug can't read: run git refs migrate --ref-format=files", f.Top)
+	}
 	storage := f.storage()
 	refs, err := references(storage)
 	if err != nil {

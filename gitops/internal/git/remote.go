@@ -7,6 +7,7 @@ import (
 	"net/http/httptrace"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-git/go-billy/v5/osfs"
@@ -14,6 +15,7 @@ import (
 	"github.com/go-git/go-git/v5/config"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 )
@@ -22,6 +24,10 @@ const (
 	listTimeout     = 20 * time.Second // the first request, so a dead server shows soon
 	transferTimeout = 10 * time.Minute
 )
+
+// Azure DevOps refuses a client without multi_ack. go-git hides that for the whole process, since it can't negotiate with
+// it, but a fetch into an empty folder negotiates nothing.
+func init() { transport.UnsupportedCapabilities = []capability.Capability{capability.ThinPack} }
 
 // A server is a remote repository, and the temporary folder that holds what was fetched from it.
 type server struct {
@@ -101,8 +107,9 @@ func (s server) move(ctx context.Context, branch plumbing.ReferenceName, from, t
 		options.RequireRemoteRefs = []config.RefSpec{config.RefSpec(from.String() + ":" + branch.String())}
 	}
 	failure := s.talk(ctx, transferTimeout, func(ctx context.Context, remote *gogit.Remote, auth transport.AuthMethod) error {
-		options.Auth = auth
-		return remote.PushContext(ctx, options)
+		var remarks strings.Builder
+		options.Auth, options.Progress = auth, &remarks
+		return withRemarks(remote.PushContext(ctx, options), remarks.String())
 	})
 	if failure == nil {
 		return nil
