@@ -103,7 +103,11 @@ func (r *Repository) write(ctx context.Context, action string, change func() (Pu
 		if err != nil {
 			return Pull{}, err
 		}
-		pull, err := change()
+		var pull Pull
+		err = forge.Await(ctx, func() (err error) {
+			pull, err = change()
+			return err
+		})
 		return seenBy(me, pull), err
 	})
 }

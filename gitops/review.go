@@ -24,7 +24,7 @@ func (r *Repository) Route(ctx context.Context, p Pull, want Routing) error {
 		var faults []error
 		add := func(what string, names, present []string, one func(context.Context, int, string) error) {
 			for _, name := range missing(names, present) {
-				if err := one(ctx, p.Number, name); err != nil {
+				if err := forge.Await(ctx, func() error { return one(ctx, p.Number, name) }); err != nil {
 					faults = append(faults, fmt.Errorf("add the %s %q: %w", what, name, forge.Plain(err)))
 				}
 			}
@@ -95,9 +95,12 @@ func (r *Repository) Comment(ctx context.Context, number int, body string) error
 
 // SetAutoMerge says whether the forge merges a pull request once its required checks and reviews pass, which is at once
 // if nothing is required. It writes only if the setting differs, and turns it on only while the head is p.Commit.
+// It waits up to a minute for the forge to see that commit and check it.
 //
 // The setting can outlast a push, so turn it off before pushing what must not be merged unseen. The Local forge can't
 // turn it on, and returns [errors.ErrUnsupported].
 func (r *Repository) SetAutoMerge(ctx context.Context, p Pull, on bool) error {
-	return r.do(fmt.Sprintf("set auto-merge for pull request %d", p.Number), func() error { return r.forge.SetAutoMerge(ctx, p, on) })
+	return r.do(fmt.Sprintf("set auto-merge for pull request %d", p.Number), func() error {
+		return forge.Await(ctx, func() error { return r.forge.SetAutoMerge(ctx, p, on) })
+	})
 }

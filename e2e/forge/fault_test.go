@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -113,6 +114,41 @@ func TestARenamedRepositoryIsFollowed(t *testing.T) {
 		r := s.open(t)
 		equal(t, "pull request", propose(t, r, branch), only(t, r))
 	}, "github")
+}
+
+func TestARefusalGivesItsReason(t *testing.T) {
+	on(t, func(t *testing.T, s *site) {
+		r := s.open(t)
+		for _, c := range []struct {
+			status     int
+			body, want string
+		}{
+			{422, `{"message": "Validation Failed", "errors": ["No such team"]}`, "Validation Failed: No such team"},
+			{422, `{"message": "Validation Failed", "errors": [{"field": "head", "code": "invalid"}]}`, "Validation Failed: head is invalid"},
+			{405, `{"message": "Non GET methods are not allowed for moved projects"}`, "give its new address in --repo"},
+			{503, `{"message": "Please try again later"}`, "503 Service Unavailable"},
+		} {
+			s.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { http.Error(w, c.body, c.status) })
+			calls, _ := s.Calls(func() {
+				says(t, r.Route(t.Context(), gitops.Pull{Number: 1}, gitops.Routing{Labels: []string{"cost"}}), c.want)
+			})
+			equal(t, "requests", len(calls), 1)
+		}
+	}, "gitlab")
+}
+
+func TestAPullRequestThatGiteaCannotLoadHidesNoOther(t *testing.T) {
+	on(t, func(t *testing.T, s *site) {
+		start, r := time.Now(), s.open(t)
+		must(r.ClosePull(t.Context(), propose(t, r, branch).Number))(t)
+		s.Intercept(func(w http.ResponseWriter, r *http.Request, forge http.Handler) {
+			r.Header.Del("Accept-Encoding")
+			reply := httptest.NewRecorder()
+			forge.ServeHTTP(reply, r)
+			fmt.Fprint(w, strings.Replace(reply.Body.String(), "[", "[null,", 1))
+		})
+		equal(t, "closed", len(must(r.ClosedPulls(t.Context(), start))(t)), 1)
+	}, "gitea")
 }
 
 func TestRateLimitsAreWaitedOut(t *testing.T) {

@@ -1,8 +1,12 @@
 package forge
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"net/http"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -79,16 +83,70 @@ func TestAutoMergeWaitsForARequiredCheck(t *testing.T) {
 		ok(t, r.Route(ctx, pull, gitops.Routing{Labels: []string{"cost"}}))
 		writesNothing(t, s, func() { ok(t, r.SetAutoMerge(ctx, pull, false)) })
 
-		stale := pull
-		stale.Commit = r.Base().Commit
-		says(t, r.SetAutoMerge(ctx, stale, true), "auto-merge")
+		// Newer Giteas page the timeline unasked.
+		s.Intercept(func(w http.ResponseWriter, r *http.Request, forge http.Handler) {
+			if strings.HasSuffix(r.URL.Path, "/timeline") {
+				r.URL.RawQuery = "limit=2&page=" + cmp.Or(r.URL.Query().Get("page"), "1")
+			}
+			forge.ServeHTTP(w, r)
+		})
 		for _, on := range []bool{true, false} {
-			_, writes := s.Calls(func() { eventually(t, "the setting", func() bool { return r.SetAutoMerge(ctx, pull, on) == nil }) })
+			_, writes := s.Calls(func() { ok(t, r.SetAutoMerge(ctx, pull, on)) })
 			equal(t, "wrote", len(writes) > 0, true)
 			writesNothing(t, s, func() { ok(t, r.SetAutoMerge(ctx, pull, on)) })
 		}
 		equal(t, "main", s.Tip(t, "main"), r.Base().Commit)
 	})
+}
+
+func TestAutoMergeWaitsForTheCommitThatWasPushed(t *testing.T) {
+	onServers(t, func(t *testing.T, s *site) {
+		r := s.open(t)
+		pull := propose(t, r, branch)
+		pull.Commit = r.Base().Commit
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		var looks atomic.Int32
+		s.Intercept(func(w http.ResponseWriter, r *http.Request, forge http.Handler) {
+			if strings.HasSuffix(r.URL.Path, "/1") && looks.Add(1) == 2 {
+				cancel()
+				<-r.Context().Done()
+				return
+			}
+			forge.ServeHTTP(w, r)
+		})
+		writesNothing(t, s, func() { equal(t, "error", r.SetAutoMerge(ctx, pull, true), context.Canceled) })
+	})
+}
+
+func TestAForgeThatLagsBehindAPush(t *testing.T) {
+	on(t, func(t *testing.T, s *site) {
+		ctx, r := t.Context(), s.open(t)
+		s.person.RequireCheck(t)
+		s.fake.Lag(1)
+		pull := propose(t, r, branch)
+		s.fake.Lag(1)
+		ok(t, r.Route(ctx, pull, gitops.Routing{Labels: []string{"cost"}}))
+		s.fake.Lag(2)
+		ok(t, r.SetAutoMerge(ctx, pull, true))
+		equal(t, "labels", only(t, r).Labels, []string{"cost"})
+		writesNothing(t, s, func() { ok(t, r.SetAutoMerge(ctx, pull, true)) })
+	}, "github", "gitlab")
+}
+
+func TestAutoMergeOnGitHubWithNoRequiredCheck(t *testing.T) {
+	t.Parallel()
+	g := fakegithub.Start(t, files)
+	r := onGitHub(g).open(t)
+	pull := propose(t, r, branch)
+	g.Unstable = true
+	for _, g.Unprotected = range []bool{false, true} {
+		says(t, r.SetAutoMerge(t.Context(), pull, true), "a check that main doesn't require")
+	}
+	equal(t, "main", g.Tip(t, "main"), r.Base().Commit)
+	g.Unstable = false
+	ok(t, r.SetAutoMerge(t.Context(), pull, true))
+	equal(t, "main", g.Read(t, "main", file), "cpu: 300m\n")
 }
 
 func TestAutoMergeWithNothingToWaitFor(t *testing.T) {

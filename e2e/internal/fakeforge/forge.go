@@ -59,7 +59,8 @@ type Forge struct {
 	Items   []*Item
 	Blocked bool // a required check has not passed
 
-	t testing.TB
+	t   testing.TB
+	lag int
 }
 
 // Start serves a repository whose main holds the files, at a path such as /owner/name.git.
@@ -121,6 +122,19 @@ func (f *Forge) git(args ...string) string {
 		f.t.Error(err)
 	}
 	return strings.TrimSpace(out)
+}
+
+// Lag keeps the forge from having digested a push for that many of the requests that depend on it.
+func (f *Forge) Lag(requests int) {
+	f.Lock()
+	defer f.Unlock()
+	f.lag = requests
+}
+
+// Lags counts such a request, and reports whether it comes too early. The forge is locked.
+func (f *Forge) Lags() bool {
+	f.lag--
+	return f.lag >= 0
 }
 
 // Now returns the time as forges keep it.

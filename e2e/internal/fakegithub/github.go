@@ -27,6 +27,8 @@ type GitHub struct {
 	ActionsToken string        // may not read /user
 	TokenLife    time.Duration // of the App's installation tokens
 	NoDrafts     bool
+	Unprotected  bool // main has no rules
+	Unstable     bool // a check that is not required has not passed
 
 	api    *http.ServeMux
 	grants map[string]grant

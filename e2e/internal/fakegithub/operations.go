@@ -20,7 +20,7 @@ var operations = map[string]func(*GitHub, call) (int, any){
 	"GET " + repoPath:                                               (*GitHub).repository,
 	"GET " + repoPath + "/pulls":                                    (*GitHub).listPulls,
 	"POST " + repoPath + "/pulls":                                   (*GitHub).createPull,
-	"GET " + repoPath + "/pulls/{pull_number}":                      (*GitHub).editPull,
+	"GET " + repoPath + "/pulls/{pull_number}":                      (*GitHub).getPull,
 	"PATCH " + repoPath + "/pulls/{pull_number}":                    (*GitHub).editPull,
 	"PUT " + repoPath + "/pulls/{pull_number}/merge":                (*GitHub).merge,
 	"GET " + repoPath + "/pulls/{pull_number}/reviews":              (*GitHub).listReviews,
@@ -42,7 +42,7 @@ func (*GitHub) user(c call) (int, any) {
 }
 
 func (*GitHub) repository(call) (int, any) {
-	return http.StatusOK, object{"id": 1, "allow_squash_merge": true}
+	return http.StatusOK, object{"id": 1, "allow_squash_merge": true, "custom_properties": object{"teams": []any{"shop", "platform"}}}
 }
 
 func (g *GitHub) list(c call, match func(*fakeforge.Item) bool, convert func(*fakeforge.Item) object) (int, any) {
@@ -92,6 +92,24 @@ func edit(c call) *fakeforge.Item {
 		c.item.Closed = fakeforge.Now()
 	}
 	return c.item
+}
+
+func (g *GitHub) getPull(c call) (int, any) {
+	pull := g.pull(c.item)
+	if !g.Lags() {
+		pull["mergeable"], pull["mergeable_state"] = true, g.mergeState()
+	}
+	return http.StatusOK, pull
+}
+
+func (g *GitHub) mergeState() string {
+	switch {
+	case g.Blocked:
+		return "blocked"
+	case g.Unstable:
+		return "unstable"
+	}
+	return "clean"
 }
 
 func (g *GitHub) editPull(c call) (int, any)  { return http.StatusOK, g.pull(edit(c)) }
@@ -161,8 +179,10 @@ func (g *GitHub) graphQL(c call) (int, any) {
 		return fail("Merge method is not allowed on this repository")
 	case c.in.Variables.Head != pull.Commit:
 		return fail("Pull request expected head oid does not match the current head oid")
+	case g.Unprotected || g.Lags():
+		return fail("Pull request Protected branch rules not configured for this branch")
 	case !g.Blocked:
-		return fail("Pull request Pull request is in clean status")
+		return fail("Pull request Pull request is in " + g.mergeState() + " status")
 	default:
 		pull.AutoMerge = true
 	}

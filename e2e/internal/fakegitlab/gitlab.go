@@ -1,6 +1,6 @@
-// Package fakegitlab is a GitLab with one project in a subgroup. It serves real Git. GitLab publishes its description in
-// no package, so the fake lists by hand the parameters that each operation documents, and fails the test on any other.
-// Unlike GitLab it numbers issues and merge requests together.
+// Package fakegitlab is a GitLab with one project, which is in a subgroup and requires squashing. It serves real Git.
+// GitLab publishes its description in no package, so the fake lists by hand the parameters that each operation documents,
+// and fails the test on any other. Unlike GitLab it numbers issues and merge requests together.
 package fakegitlab
 
 import (
@@ -71,6 +71,7 @@ type call struct {
 		Assignees                     []int  `json:"assignee_ids"`
 		Reviewers                     []int  `json:"reviewer_ids"`
 		AutoMerge                     bool   `json:"auto_merge"`
+		Squash                        bool
 	}
 }
 

@@ -25,12 +25,12 @@ var operations = []struct {
 	{"GET /users", "username", (*GitLab).findUser},
 	{"GET " + requests, listing + "state", (*GitLab).list},
 	{"POST " + requests, "source_branch target_branch title description", (*GitLab).createRequest},
-	{"GET " + requests + "/{iid}", "", (*GitLab).edit},
+	{"GET " + requests + "/{iid}", "", (*GitLab).getRequest},
 	{"PUT " + requests + "/{iid}", "title description state_event add_labels assignee_ids reviewer_ids", (*GitLab).edit},
 	{"GET " + requests + "/{iid}/approvals", "", (*GitLab).approvals},
 	{"GET " + requests + "/{iid}/notes", listing, (*GitLab).listNotes},
 	{"POST " + requests + "/{iid}/notes", "body", (*GitLab).addNote},
-	{"PUT " + requests + "/{iid}/merge", "sha auto_merge merge_when_pipeline_succeeds", (*GitLab).merge},
+	{"PUT " + requests + "/{iid}/merge", "sha squash auto_merge merge_when_pipeline_succeeds", (*GitLab).merge},
 	{"POST " + requests + "/{iid}/cancel_merge_when_pipeline_succeeds", "", (*GitLab).cancelMerge},
 	{"GET " + issues, listing + "state author_username", (*GitLab).list},
 	{"POST " + issues, "title description", (*GitLab).createIssue},
@@ -52,12 +52,16 @@ func (g *GitLab) list(c call) (int, any) {
 }
 
 func (g *GitLab) createRequest(c call) (int, any) {
+	noBranch := object{"message": object{"source_branch": []string{"does not exist"}}}
+	if g.Lags() {
+		return http.StatusBadRequest, noBranch
+	}
 	made, duplicate := g.Propose(fakeforge.Item{Author: lab.Bot, Title: c.in.Title, Body: c.in.Description, Branch: c.in.Source, Base: c.in.Target})
 	switch {
 	case duplicate:
 		return http.StatusConflict, object{"message": []string{"Another open merge request already exists for this source branch: !1"}}
 	case made == nil:
-		return http.StatusBadRequest, object{"message": object{"source_branch": []string{"does not exist"}}}
+		return http.StatusBadRequest, noBranch
 	}
 	return http.StatusCreated, g.object(made)
 }
@@ -66,7 +70,18 @@ func (g *GitLab) createIssue(c call) (int, any) {
 	return http.StatusCreated, g.object(g.Add(fakeforge.Item{Author: lab.Bot, Title: c.in.Title, Body: c.in.Description}))
 }
 
+func (g *GitLab) getRequest(c call) (int, any) {
+	request := g.object(c.item)
+	if g.Lags() {
+		request["detailed_merge_status"] = "preparing"
+	}
+	return http.StatusOK, request
+}
+
 func (g *GitLab) edit(c call) (int, any) {
+	if g.Lags() {
+		return http.StatusConflict, object{"message": "409 Conflict: Resource lock"}
+	}
 	i := c.item
 	i.Title, i.Body = cmp.Or(c.in.Title, i.Title), cmp.Or(c.in.Description, i.Body)
 	if c.in.Event == "close" && i.IsOpen() {
@@ -110,6 +125,8 @@ func (g *GitLab) merge(c call) (int, any) {
 	switch {
 	case c.in.SHA != c.item.Commit:
 		return http.StatusConflict, object{"message": "SHA does not match HEAD of source branch: " + c.item.Commit}
+	case g.Lags() || !c.in.Squash:
+		return http.StatusUnprocessableEntity, object{"message": "Branch cannot be merged"}
 	case !g.Blocked:
 		g.Squash(c.item)
 	case c.in.AutoMerge:
@@ -154,7 +171,7 @@ func (g *GitLab) object(i *fakeforge.Item) object {
 		"title": i.Title, "description": strings.TrimSpace(i.Body), "state": state(i), "draft": strings.HasPrefix(i.Title, "Draft:"),
 		"source_branch": i.Branch, "target_branch": i.Base, "sha": i.Commit, "source_project_id": source, "target_project_id": 1,
 		"author": user(i.Author), "assignees": fakeforge.Each(i.Assignees, user), "reviewers": fakeforge.Each(i.Reviewers, user),
-		"labels": append([]string{}, i.Labels...), "merge_when_pipeline_succeeds": i.AutoMerge,
+		"labels": append([]string{}, i.Labels...), "merge_when_pipeline_succeeds": i.AutoMerge, "squash_on_merge": true,
 		"created_at": fakeforge.Time(i.Created, true), "updated_at": fakeforge.Time(i.Updated, true),
 		"closed_at": fakeforge.Time(i.Closed, state(i) == "closed"), "merged_at": fakeforge.Time(i.Closed, i.Merged),
 	}

@@ -64,7 +64,8 @@ type Issue struct {
 	Author string
 }
 
-// A Forge is one repository's pull requests and issues. Pass its errors through Plain.
+// A Forge is one repository's pull requests and issues. Pass its errors through Plain, and the writes to a pull
+// request through Await.
 type Forge interface {
 	// Account returns the name that authors what the token writes.
 	Account(ctx context.Context) (string, error)

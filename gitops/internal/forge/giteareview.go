@@ -3,6 +3,7 @@ package forge
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -132,9 +133,15 @@ func (g *Gitea) SetAutoMerge(ctx context.Context, p Pull, on bool) error {
 
 // isScheduled reads the timeline, the only place that shows an auto-merge. The SDK can't decode one that has a label.
 func (g *Gitea) isScheduled(ctx context.Context, number int) (bool, error) {
-	var events []struct{ Type string }
+	type event struct{ Type string }
 	address := g.site.URL.JoinPath("api/v1/repos", g.site.Owner, g.site.Name, "issues", strconv.Itoa(number), "timeline")
-	err := call(ctx, g.http, http.MethodGet, address.String(), nil, &events)
+	events, err := all(pages(same, func(page int) (events []event, next int, err error) {
+		err = call(ctx, g.http, http.MethodGet, fmt.Sprintf("%s?page=%d&limit=%d", address, page, giteaPage), nil, &events)
+		if len(events) > 0 { // it comes with no link, and counts only the page
+			next = page + 1
+		}
+		return events, next, err
+	}))
 	scheduled := false
 	for _, event := range events {
 		scheduled = event.Type == "pull_scheduled_merge" || scheduled && event.Type != "pull_cancel_scheduled_merge"

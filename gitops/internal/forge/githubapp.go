@@ -76,7 +76,7 @@ func (i *installation) explain(err error) error {
 	case http.StatusUnauthorized:
 		return fmt.Errorf("%s refused GitHub App %d: check its ID, its private key and this machine's clock", site.URL, i.app.ID)
 	case http.StatusNotFound, http.StatusUnprocessableEntity:
-		return fmt.Errorf("%s has no such installation of GitHub App %d on %s/%s: install it there, or check the installation's ID",
+		return fmt.Errorf("%s has no such installation of GitHub App %d on %s/%s: install it there, or check the installation's ID and the repository's present name",
 			site.URL, i.app.ID, site.Owner, site.Name)
 	default:
 		return Plain(err)

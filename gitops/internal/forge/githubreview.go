@@ -3,6 +3,7 @@ package forge
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -13,10 +14,14 @@ import (
 // Label implements Forge. GitHub makes a label that it doesn't have. go-github would send a bare list, which GitHub's
 // description no longer allows.
 func (g *GitHub) Label(ctx context.Context, number int, name string) error {
-	path := fmt.Sprintf("repos/%s/%s/issues/%d/labels", g.site.Owner, g.site.Name, number)
-	request, err := g.client.NewRequest(http.MethodPost, path, map[string][]string{"labels": {name}})
+	return g.rest(ctx, http.MethodPost, fmt.Sprintf("/issues/%d/labels", number), map[string][]string{"labels": {name}}, nil)
+}
+
+// rest makes a request about the repository without go-github's types.
+func (g *GitHub) rest(ctx context.Context, method, path string, in, out any) error {
+	request, err := g.client.NewRequest(method, "repos/"+g.site.Owner+"/"+g.site.Name+path, in)
 	if err == nil {
-		_, err = g.client.Do(ctx, request, nil)
+		_, err = g.client.Do(ctx, request, out)
 	}
 	return err
 }
@@ -86,21 +91,42 @@ func (g *GitHub) SetAutoMerge(ctx context.Context, p Pull, on bool) error {
 		_, err := g.graphQL(ctx, disableAutoMerge, map[string]string{"id": now.GetNodeID()})
 		return err
 	}
-	repo, _, err := g.client.Repositories.Get(ctx, g.site.Owner, g.site.Name)
+	if now.GetHead().GetSHA() != p.Commit {
+		return errHeadMoved
+	}
+	if now.Mergeable == nil {
+		return errUnchecked
+	}
+	method, err := g.mergeMethod(ctx)
 	if err != nil {
 		return err
 	}
-	method := "merge"
-	if repo.GetAllowSquashMerge() {
-		method = "squash"
-	} else if repo.GetAllowRebaseMerge() {
-		method = "rebase"
-	}
 	_, err = g.graphQL(ctx, enableAutoMerge, map[string]string{"id": now.GetNodeID(), "head": p.Commit, "method": strings.ToUpper(method)})
-	if says(err, "clean status") { // there is nothing to wait for, and the other forges would merge it too
+	// GitHub has no auto-merge for what may be merged now. The other forges would merge that.
+	unprotected, state := says(err, "Protected branch rules not configured"), now.GetMergeableState()
+	switch {
+	case says(err, "clean status") || unprotected && (state == "clean" || state == "has_hooks"):
 		_, _, err = g.client.PullRequests.Merge(ctx, g.site.Owner, g.site.Name, p.Number, "", &github.PullRequestOptions{SHA: p.Commit, MergeMethod: method})
+	case says(err, "unstable status") || unprotected && state == "unstable":
+		return errors.New("a check that " + p.Base + " doesn't require is running or has failed, and GitHub waits for no such check: a later run tries again")
 	}
 	return err
+}
+
+// mergeMethod doesn't use go-github's Repository, which fails on a custom property that holds a list.
+func (g *GitHub) mergeMethod(ctx context.Context) (string, error) {
+	var allows struct {
+		Squash bool `json:"allow_squash_merge"`
+		Rebase bool `json:"allow_rebase_merge"`
+	}
+	err := g.rest(ctx, http.MethodGet, "", nil, &allows)
+	switch {
+	case allows.Squash:
+		return "squash", err
+	case allows.Rebase:
+		return "rebase", err
+	}
+	return "merge", err
 }
 
 // graphData is all that snug reads from GraphQL.

@@ -3,7 +3,9 @@ package forge
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"slices"
 
 	gitlab "gitlab.com/gitlab-org/api/client-go/v3"
 )
@@ -105,15 +107,22 @@ func (g *GitLab) SetAutoMerge(ctx context.Context, p Pull, on bool) error {
 		_, _, err := g.client.MergeRequests.CancelMergeWhenPipelineSucceeds(g.project, int64(p.Number), gitlab.WithContext(ctx))
 		return err
 	}
+	if now.SHA != p.Commit {
+		return errHeadMoved
+	}
+	if slices.Contains([]string{"preparing", "unchecked", "checking", "approvals_syncing"}, now.DetailedMergeStatus) {
+		return errUnchecked
+	}
 	_, _, err = g.client.MergeRequests.AcceptMergeRequest(g.project, int64(p.Number), &gitlab.AcceptMergeRequestOptions{
 		SHA: &p.Commit, AutoMerge: &on,
-		MergeWhenPipelineSucceeds: &on, // before 17.11 GitLab knows only this, and would merge at once
+		Squash:                    &now.SquashOnMerge, // a project that requires it refuses a merge that doesn't ask for it
+		MergeWhenPipelineSucceeds: &on,                // before 17.11 GitLab knows only this, and would merge at once
 	}, gitlab.WithContext(ctx))
 	switch status(err) {
 	case http.StatusUnauthorized:
 		return errors.New("the token's role may not merge into " + p.Base)
-	case http.StatusMethodNotAllowed:
-		return errors.New("GitLab can't merge it yet: it may be a draft, or its pipeline may not have started")
+	case http.StatusMethodNotAllowed, http.StatusUnprocessableEntity:
+		return fmt.Errorf("GitLab can't merge it yet, and gives its status as %q", now.DetailedMergeStatus)
 	}
 	return err
 }

@@ -50,7 +50,7 @@ func pullsSince(since time.Time, list iter.Seq2[Pull, error]) ([]Pull, error) {
 		if err != nil {
 			return nil, err
 		}
-		if p.Updated.Before(since) {
+		if p.Number != 0 && p.Updated.Before(since) { // Gitea lists one that it can't load as null
 			break
 		}
 		if p.Branch != "" {

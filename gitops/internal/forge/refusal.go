@@ -17,8 +17,6 @@ const (
 // errNotTaken is for a name that the forge dropped without a word.
 var errNotTaken = errors.New("the forge did not take the name: check its spelling, and that it has access to the repository")
 
-var errHeadMoved = errors.New("its branch has changed since it was read")
-
 // strict turns every reply that is no answer and no redirect into a refusal, so that no SDK's own errors need reading.
 type strict struct {
 	site Site
@@ -50,7 +48,7 @@ func message(body []byte) string {
 	var reply struct {
 		Message json.RawMessage // GitLab's can be a list or a map
 		Error   string
-		Errors  []struct{ Message, Field, Code string }
+		Errors  []json.RawMessage // GitHub's are objects or plain text
 	}
 	_ = json.Unmarshal(body, &reply) // what has another shape is left out
 	var text string
@@ -58,8 +56,9 @@ func message(body []byte) string {
 		text = string(reply.Message) + reply.Error
 	}
 	parts := []string{text}
-	for _, detail := range reply.Errors {
-		if detail.Message == "" && detail.Code != "" {
+	for _, item := range reply.Errors {
+		var detail struct{ Message, Field, Code string }
+		if json.Unmarshal(item, &detail.Message) != nil && json.Unmarshal(item, &detail) == nil && detail.Message == "" && detail.Code != "" {
 			detail.Message = detail.Field + " is " + detail.Code
 		}
 		if detail.Message != "" {
@@ -80,13 +79,15 @@ func (r *refusal) Error() string {
 	s := r.site
 	switch {
 	case r.status == http.StatusUnauthorized:
-		return fmt.Sprintf("%s refused the token, or got none: check %s", s.URL, tokenSource)
+		return fmt.Sprintf("%s refused the token, or got none: check %s, and that it has not expired", s.URL, tokenSource)
 	case r.status == http.StatusForbidden:
 		return fmt.Sprintf("%s denied access (%.*s): the token in %s, or the App, must be allowed to do that in %s/%s",
 			s.URL, maxMessage, r.message, tokenSource, s.Owner, s.Name)
 	case r.status == http.StatusNotFound:
 		return fmt.Sprintf("%s can't find it in %s/%s: check --forge and --forge-url, that the feature is turned on, and that the token in %s may see it",
 			s.URL, s.Owner, s.Name, tokenSource)
+	case r.status == http.StatusMethodNotAllowed && strings.Contains(r.message, "moved projects"):
+		return fmt.Sprintf("%s takes no writes for %s/%s, which was renamed or moved: give its new address in --repo", s.URL, s.Owner, s.Name)
 	case r.status < http.StatusMultipleChoices:
 		return fmt.Sprintf("%s doesn't answer as the forge's API does: check --forge and --forge-url", s.URL)
 	}
