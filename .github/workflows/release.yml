@@ -15,8 +15,12 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          # go.mod names the first patch release, which lacks every fix since.
+          go-version: "1.26"
+          check-latest: true
       - uses: mamba-org/setup-micromamba@v2
+      # Chromium's sandbox needs user namespaces, which Ubuntu denies it.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
       - run: make dist VERSION="$GITHUB_REF_NAME"
 
@@ -35,6 +39,7 @@ jobs:
           tags: snugbot/snug:${{ github.ref_name }}
           push: true
 
-      - run: gh release create "$GITHUB_REF_NAME" dist/* --generate-notes --verify-tag
+      - run: gh release create "$GITHUB_REF_NAME" dist/* --generate-notes --verify-tag --prerelease="$PRERELEASE"
         env:
+          PRERELEASE: ${{ contains(github.ref_name, '-') }}
           GH_TOKEN: ${{ github.token }}
