@@ -61,11 +61,11 @@ func (t *Tree) match() {
 		}
 	}
 	t.missing, t.blamed = map[workload.Ref]Miss{}, map[*cascade.Unit]bool{}
-	claims := map[candidate][]workload.Ref{}
+	claims, misspelt := map[candidate][]workload.Ref{}, t.misspelt()
 	for _, measured := range slices.Compact(slices.SortedFunc(slices.Values(t.options.Measured), workload.Ref.Compare)) {
 		switch fitting := fits(measured, byName[measured.Name]); len(fitting) {
 		case 0:
-			t.missing[measured] = t.notRendered(measured, byName[measured.Name])
+			t.missing[measured] = cmp.Or(misspelt[measured.Name], t.notRendered(measured, byName[measured.Name]))
 		case 1:
 			claims[fitting[0]] = append(claims[fitting[0]], measured)
 		default:

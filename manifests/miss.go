@@ -39,6 +39,20 @@ func (t *Tree) notRendered(measured workload.Ref, namesakes []candidate) Miss {
 	return Miss{cmp.Or(likeliest.Err.Reason, workload.NotInRepository), message}
 }
 
+// misspelt has, by name, the objects that would be workloads but for the spelling of their kind.
+func (t *Tree) misspelt() map[string]Miss {
+	found := map[string]Miss{}
+	for _, c := range t.cascades {
+		for _, item := range c.Items {
+			if ref := item.Ref(); !workload.HoldsPods(ref.Kind) && workload.HoldsPods(workload.Kind(ref.Kind)) {
+				found[ref.Name] = Miss{workload.NotInRepository,
+					fmt.Sprintf("%s renders it with the kind %s, which Kubernetes would refuse; write %s", c.Name, ref.Kind, workload.Kind(ref.Kind))}
+			}
+		}
+	}
+	return found
+}
+
 // likelihood rates how likely it is that a unit which failed holds a workload. Zero rules it out.
 func likelihood(unit *cascade.Unit, measured workload.Ref) int {
 	carrier := unit.CarriedBy()

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/snugbot/snug/manifests/workload"
 )
 
 // A Moment is one end of a window: a time, or an age. The zero Moment is unset. A *Moment is a flag's value.
@@ -15,14 +17,12 @@ type Moment struct {
 	age   time.Duration
 }
 
-// Set reads an RFC 3339 time, a date, which begins at midnight UTC, or an age such as 36h, 7d, 2w or 1d12h.
+// Set reads a time, a date, which begins at midnight UTC, or an age such as 36h, 7d, 2w or 1d12h.
 func (m *Moment) Set(text string) error {
 	text = strings.TrimSpace(text)
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if fixed, err := time.Parse(layout, text); err == nil {
-			*m = Moment{text: text, fixed: fixed}
-			return nil
-		}
+	if fixed, err := new(workload.Clock).Parse(text); err == nil {
+		*m = Moment{text: text, fixed: fixed}
+		return nil
 	}
 	age, err := time.ParseDuration(daysOrWeeks.ReplaceAllStringFunc(text, inHours))
 	if err != nil || age < 0 {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -104,7 +105,7 @@ func TestErrors(t *testing.T) {
 		"version: one":                                           ":1: version: write the number 1",
 		"roots: [a]\nroots: [b]":                                 `:2: mapping key "roots" already defined`,
 		"roots: [a]\n---\nroots: [b]":                            ":3: a second document",
-		"defaults:\n\tenabled: true":                             ":2: found character",
+		"defaults:\n\tenabled: true":                             ":2: the line is indented with a tab",
 		"- a":                                                    ":1: want a mapping",
 		"roots: [../other]":                                      "outside the repository",
 		`roots: ['apps\shop']`:                                   "backslash",
@@ -117,7 +118,7 @@ func TestErrors(t *testing.T) {
 		"defaults: {minChange: {percent: 0.1}}":                  "not a whole percentage",
 		"defaults: {enabled: maybe}":                             "true or false",
 		"defaults: {wholeCores: }":                               "true or false",
-		"defaults: {controlledValues: requestsonly}":             `did you mean "RequestsOnly"?`,
+		"defaults: {controlledValues: RequestOnly}":              `did you mean "RequestsOnly"?`,
 		"overrides: [{enabled: false}]":                          "needs a match",
 		"overrides: [{match: {namespace: []}}]":                  "the value is missing",
 		"overrides: [{match: {workload: shop/api}}]":             "can match no name",
@@ -126,5 +127,13 @@ func TestErrors(t *testing.T) {
 		if err == nil || !strings.HasPrefix(err.Error(), "repo/.snug.yaml:") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
+	}
+}
+
+func TestLetterCaseAndTheSpellingOfADateChangeNothing(t *testing.T) {
+	want := sizing.Tuning{Profile: sizing.Safe, Ignore: []sizing.Span{{From: time.Date(2026, 3, 13, 0, 0, 0, 0, time.UTC), To: time.Date(2026, 3, 15, 0, 0, 0, 0, time.UTC)}}}
+	got := parse(t, "defaults: {profile: SAFE, ignoreHistory: [{from: 13 Mar 2026, until: 14/03/2026}]}").Tuning(workload.ContainerRef{})
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	_ "time/tzdata" // the image has no zones of its own
 
 	"github.com/robfig/cron/v3"
+
+	"github.com/snugbot/snug/manifests/workload"
 )
 
 // A Freeze is the windows in which nothing is proposed.
@@ -68,15 +70,14 @@ func (w window) edge(v value, days int) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, err
 	}
-	if date, err := time.ParseInLocation(time.DateOnly, text, w.zone); err == nil {
-		return date.AddDate(0, 0, days), nil
+	at, err := (&workload.Clock{Zone: w.zone}).Parse(text)
+	if err != nil {
+		return at, v.errorf("%w", err)
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04"} {
-		if at, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), w.zone); err == nil {
-			return at, nil
-		}
+	if !strings.Contains(text, ":") {
+		at = at.AddDate(0, 0, days)
 	}
-	return time.Time{}, v.errorf("%q is not a date or a time, such as 2026-12-20 or 2026-12-20 18:00", text)
+	return at, nil
 }
 
 func schedule(v value) (cron.Schedule, error) {

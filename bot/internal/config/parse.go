@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/snugbot/snug/manifests/workload"
 )
 
 // version is the newest format that this program reads.
@@ -64,7 +65,8 @@ func document(name string, data []byte) (value, error) {
 			err = doc.Decode(new(any))
 		}
 		if err != nil {
-			return value{}, syntaxError(name, err)
+			place, problem := workload.SyntaxProblem(name, data, err)
+			return value{}, fmt.Errorf("%s: %s", place, problem)
 		}
 		next := top.child("", doc.Content[0])
 		if next.null() {
@@ -75,16 +77,6 @@ func document(name string, data []byte) (value, error) {
 		}
 		top = next
 	}
-}
-
-var yamlProblem = regexp.MustCompile(`line (\d+): (.*)`)
-
-// syntaxError restates the first problem that the YAML library found, as FILE:LINE.
-func syntaxError(name string, err error) error {
-	if found := yamlProblem.FindStringSubmatch(err.Error()); found != nil {
-		return fmt.Errorf("%s:%s: %s", name, found[1], found[2])
-	}
-	return fmt.Errorf("%s: %w", name, err)
 }
 
 func checkVersion(top value) error {

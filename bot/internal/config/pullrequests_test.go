@@ -83,7 +83,7 @@ func TestWrongHabits(t *testing.T) {
 		`overrides: [{limit: 1}]`:    `unknown key "limit"`,
 		`freeze: {from: 2026-12-20}`: "either from and until",
 		`freeze: {from: 2026-12-20, until: 2026-01-03}`: "ends before",
-		`freeze: {from: 12/20/2026, until: 2027-01-03}`: "not a date",
+		`freeze: {from: 12/01/2026, until: 2027-01-03}`: "day or the month first",
 		`freeze: {cron: "TZ=UTC", for: 1h}`:             "as timeZone",
 		`freeze: {cron: 0 0 30 2 *, for: 1h}`:           "never comes",
 		`freeze: {timeZone: Berlin}`:                    "not a time zone",

@@ -182,9 +182,12 @@ func controlledValues(v value) (sizing.Values, error) {
 func oneOf(words ...string) func(value) (string, error) {
 	return func(v value) (string, error) {
 		text, err := v.text()
-		if err == nil && !slices.Contains(words, text) {
-			return "", v.errorf("unknown value %q; %s", text, suggest(text, words))
+		if err != nil {
+			return "", err
 		}
-		return text, err
+		if i := slices.IndexFunc(words, func(word string) bool { return strings.EqualFold(word, text) }); i >= 0 {
+			return words[i], nil
+		}
+		return "", v.errorf("unknown value %q; %s", text, suggest(text, words))
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/snugbot/snug/manifests/internal/kustomization"
 	"github.com/snugbot/snug/manifests/internal/splice"
 	"github.com/snugbot/snug/manifests/roots"
+	"github.com/snugbot/snug/manifests/workload"
 )
 
 // diagnose finds the file and line behind a failed build. Kustomize's own message often names neither.
@@ -26,7 +26,7 @@ func diagnose(view *files.View, top string, failure error) error {
 	for _, name := range reads {
 		data, _ := view.Read(name)
 		if _, err := splice.Parse(data); err != nil && (files.IsData(name) || bytes.Contains(data, []byte("apiVersion"))) {
-			return inFile(name, err)
+			return inFile(name, data, err)
 		}
 	}
 	message := strings.ReplaceAll(failure.Error(), mountPoint+"/", "")
@@ -36,7 +36,7 @@ func diagnose(view *files.View, top string, failure error) error {
 func checkKustomization(view *files.View, name string) error {
 	data, _ := view.Read(name)
 	if _, err := splice.Parse(data); err != nil {
-		return inFile(name, err)
+		return inFile(name, data, err)
 	}
 	var file kustomization.File
 	if err := file.Unmarshal(data); err != nil {
@@ -66,13 +66,8 @@ func position(name string, data []byte, text string) string {
 	return name
 }
 
-var linePrefix = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`)
-
 // inFile words a parser's error as FILE:LINE: PROBLEM.
-func inFile(name string, err error) error {
-	match := linePrefix.FindStringSubmatch(err.Error())
-	if match[1] != "" {
-		name += ":" + match[1]
-	}
-	return &roots.Error{Summary: name + ": this is not valid YAML", Cause: errors.New(err.Error()[len(match[0]):])}
+func inFile(name string, data []byte, err error) error {
+	place, problem := workload.SyntaxProblem(name, data, err)
+	return &roots.Error{Summary: place + ": this is not valid YAML", Cause: errors.New(problem)}
 }

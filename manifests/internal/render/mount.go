@@ -168,7 +168,7 @@ func admit(name string, data []byte, refs []string) error {
 	}
 	if bytes.ContainsRune(data, '&') && bytes.ContainsRune(data, '*') {
 		if _, err := splice.Parse(data); errors.Is(err, splice.ErrTooLarge) {
-			return inFile(shown(name), err)
+			return inFile(shown(name), data, err)
 		}
 	}
 	return nil

@@ -21,7 +21,7 @@ func (j *job) readManifests(names []string) error {
 		}
 		objects, err := Objects(data)
 		if err != nil && bytes.Contains(data, []byte("apiVersion")) {
-			return inFile(shown(name), err)
+			return inFile(shown(name), data, err)
 		}
 		resolved, _, _ := j.view.Resolve(name)
 		j.out.Objects = append(j.out.Objects, objects...)

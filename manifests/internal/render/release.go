@@ -175,7 +175,7 @@ func (j *job) valuesFile(name string) (map[string]any, error) {
 		if _, cause := splice.Parse(data); cause != nil {
 			err = cause
 		}
-		return nil, inFile(shown(name), err)
+		return nil, inFile(shown(name), data, err)
 	}
 	return values, nil
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -17,9 +18,20 @@ import (
 
 // VPAFile reads the VPAs among the objects and lists of a YAML or JSON file.
 func VPAFile(name string, file io.Reader, filter workload.Filter) (Result, error) {
-	vpas, err := readVPAs(file)
+	data, err := workload.ReadBounded(text(file))
 	if err != nil {
 		return Result{}, fmt.Errorf("%s: %w", name, err)
+	}
+	documents, err := parseDocuments(data)
+	if err != nil {
+		place, problem := workload.SyntaxProblem(name, data, err)
+		return Result{}, fmt.Errorf("%s: %s", place, problem)
+	}
+	var vpas []VPA
+	for _, each := range documents {
+		if vpas, err = appendVPAs(vpas, each.value, "", each.line); err != nil {
+			return Result{}, fmt.Errorf("%s: %w", name, err)
+		}
 	}
 	result, err := Statuses(vpas, filter)
 	if err != nil {
@@ -31,33 +43,29 @@ func VPAFile(name string, file io.Reader, filter workload.Filter) (Result, error
 	return result, nil
 }
 
-func readVPAs(file io.Reader) ([]VPA, error) {
-	data, err := workload.ReadBounded(text(file))
-	if err != nil {
-		return nil, err
-	}
+type document struct {
+	value any
+	line  int
+}
+
+func parseDocuments(data []byte) ([]document, error) {
 	// The YAML parser refuses some of JSON's escapes. It has the better errors, so broken JSON goes there.
-	var value any
-	if json.Unmarshal(data, &value) == nil {
-		return appendVPAs(nil, value, "", 1)
+	if whole := (document{line: 1}); json.Unmarshal(data, &whole.value) == nil {
+		return []document{whole}, nil
 	}
-	var vpas []VPA
+	var documents []document
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var document yaml.Node
-		var value any
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			return vpas, nil
-		}
-		if err == nil {
-			err = document.Decode(&value)
-		}
-		if err == nil {
-			vpas, err = appendVPAs(vpas, value, "", document.Line)
-		}
-		if err != nil {
+		var node yaml.Node
+		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
 			return nil, err
 		}
+		next := document{line: node.Line}
+		if err := node.Decode(&next.value); err != nil {
+			return nil, err
+		}
+		documents = append(documents, next)
 	}
 }
 
@@ -90,6 +98,11 @@ func appendVPAs(vpas []VPA, value any, implied string, line int) ([]VPA, error) 
 }
 
 func decodeVPA(object workload.Object) (VPA, error) {
+	respellTime(object.Map("metadata"), "creationTimestamp")
+	delete(object.Map("metadata"), "managedFields")
+	for _, condition := range object.List("status", "conditions") {
+		respellTime(condition, "lastTransitionTime")
+	}
 	var vpa VPA
 	data, err := json.Marshal(object)
 	if err == nil {
@@ -103,4 +116,11 @@ func decodeVPA(object workload.Object) (VPA, error) {
 		return VPA{}, fmt.Errorf("%s: %w", describe(ref.Namespace, ref.Name), err)
 	}
 	return vpa, nil
+}
+
+// respellTime undoes what a pass through another program's YAML library does to a time.
+func respellTime(object workload.Object, key string) {
+	if at, err := new(workload.Clock).Parse(object.Text(key)); err == nil {
+		object[key] = at.Format(time.RFC3339)
+	}
 }

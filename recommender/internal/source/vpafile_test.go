@@ -55,10 +55,12 @@ func TestAStatusReadsTheSameHoweverItIsSaved(t *testing.T) {
 		"one object":     apiVPA,
 		"CRLF and a BOM": "\ufeff" + strings.ReplaceAll(apiVPA, "\n", "\r\n"),
 		"among others":   "---\nkind: Service\n---\n---\n" + apiVPA,
-		"twice":          apiVPA + "---\n" + apiVPA,
-		"a YAML list":    fmt.Sprintf("kind: List\nitems:\n  - %s\n", object),
-		"a JSON list":    fmt.Sprintf(`{"kind": "List", "note": "a\/b", "items": [%s]}`, object),
-		"a typed list":   fmt.Sprintf(`{"kind": "VerticalPodAutoscalerList", "items": [%s]}`, kindless),
+		"other times": strings.Replace(apiVPA, "name: api-vpa", "name: api-vpa, creationTimestamp: 2026-03-13 10:00:00+00:00", 1) +
+			"  conditions: [{type: RecommendationProvided, status: 'True', lastTransitionTime: '2026-03-13T10:00:00+0000'}]\n",
+		"twice":        apiVPA + "---\n" + apiVPA,
+		"a YAML list":  fmt.Sprintf("kind: List\nitems:\n  - %s\n", object),
+		"a JSON list":  fmt.Sprintf(`{"kind": "List", "note": "a\/b", "items": [%s]}`, object),
+		"a typed list": fmt.Sprintf(`{"kind": "VerticalPodAutoscalerList", "items": [%s]}`, kindless),
 	} {
 		check(t, name, statuses(t, text).Recommendations, want)
 	}
@@ -91,12 +93,12 @@ func TestAStatusIsWithheldForADayAfterAReset(t *testing.T) {
 func TestABadVPAFileNamesTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"NAME   MODE   CPU\napi    Off    300m":    "want all that kubectl get vpa -A -o yaml prints",
-		apiVPA + "\tx: [":                          "line 1",
+		apiVPA + "\tx: [":                          ":14: the line is indented with a tab",
 		strings.Replace(apiVPA, "100m", "lots", 1): "shop/api-vpa",
 		strings.Replace(apiVPA, "100m", "-1", 1):   "container app: -1 is not a possible amount of cpu",
 	} {
 		_, err := VPAFile("vpa.yaml", strings.NewReader(text), workload.Filter{})
-		if err == nil || !strings.HasPrefix(err.Error(), "vpa.yaml: ") || !strings.Contains(err.Error(), want) {
+		if err == nil || !strings.HasPrefix(err.Error(), "vpa.yaml:") || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}
