@@ -39,9 +39,6 @@ func (c *Checkout) Dir() string { return c.root.Name() }
 // URL returns the address of the remote named origin, without credentials, or nothing if there is none.
 func (c *Checkout) URL() string { return c.folder.URL() }
 
-// Branch returns the name of the branch that is checked out, or nothing if HEAD is on none.
-func (c *Checkout) Branch() string { return c.folder.Branch() }
-
 // FS returns the files below the top. It implements [fs.ReadLinkFS], and follows no link that leads outside.
 func (c *Checkout) FS() fs.FS { return c.root.FS() }
 

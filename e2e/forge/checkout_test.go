@@ -17,10 +17,10 @@ func checkout(t *testing.T, dir string) *gitops.Checkout {
 	return c
 }
 
-func TestACheckoutTellsItsOriginAndBranch(t *testing.T) {
+func TestACheckoutTellsItsOrigin(t *testing.T) {
 	t.Parallel()
 	plain := checkout(t, t.TempDir())
-	equal(t, "outside Git", plain.URL()+plain.Branch(), "")
+	equal(t, "outside Git", plain.URL(), "")
 
 	dir := lab.Checkout(t, files)
 	c := checkout(t, filepath.Join(dir, "apps"))
@@ -38,13 +38,9 @@ func TestACheckoutTellsItsOriginAndBranch(t *testing.T) {
 		equal(t, origin, c.URL(), want)
 	}
 
-	equal(t, "branch", c.Branch(), "main")
 	second := filepath.Join(t.TempDir(), "second")
 	lab.Git(t, dir, "worktree", "add", "-b", "team/work", second)
-	equal(t, "branch of a second work tree", checkout(t, second).Branch(), "team/work")
-	equal(t, "its origin", checkout(t, second).URL(), c.URL())
-	lab.Git(t, dir, "switch", "--detach")
-	equal(t, "detached", c.Branch(), "")
+	equal(t, "the origin of a second work tree", checkout(t, second).URL(), c.URL())
 }
 
 func TestWriteKeepsUncommittedWorkAndModes(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/config"
 )
 
@@ -88,18 +87,6 @@ func from(dir, path string) string {
 		return path
 	}
 	return filepath.Join(dir, path)
-}
-
-// Branch returns the branch that is checked out, if any.
-func (f Folder) Branch() string {
-	if f.own == "" {
-		return ""
-	}
-	head, err := f.storage().Reference(plumbing.HEAD)
-	if err != nil {
-		return ""
-	}
-	return branchName(head.Target())
 }
 
 // URL returns the address of origin, if there is one.
