@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/snugbot/snug/bot/internal/cluster"
+	"github.com/snugbot/snug/bot/internal/config"
 	"github.com/snugbot/snug/gitops"
 	"github.com/snugbot/snug/manifests"
 	"github.com/snugbot/snug/manifests/workload"
@@ -25,14 +26,10 @@ func (o Options) load(ctx context.Context, repo snapshot, in inputs) (*manifests
 		return nil, err
 	}
 	options := manifests.Options{
-		Roots: o.Roots, Values: o.Values, Release: o.Release,
-		Exclude: in.config.Exclude, Undeployed: in.config.Undeployed, Operators: in.config.Operators,
+		Release: o.Release, Exclude: in.config.Exclude, Undeployed: in.config.Undeployed, Operators: in.config.Operators,
 		Expander: deployers, Fetch: fetcher.Fetch, KubeVersion: in.live.Version, APIVersions: in.live.APIVersions,
 	}
-	if len(o.Roots) == 0 {
-		options.Roots, options.Values = in.bound.Roots, slices.Concat(in.bound.Values, o.Values)
-	}
-	if len(options.Roots) == 0 {
+	if options.Roots, options.Values = o.deployed(in.bound); len(options.Roots) == 0 {
 		options.Live = deployers.Discover()
 	}
 	for _, recommendation := range in.reading.Recommendations {
@@ -57,6 +54,14 @@ func (o Options) load(ctx context.Context, repo snapshot, in inputs) (*manifests
 		o.log().Warn(fmt.Sprintf("%d more roots did not render, which snug check lists; the first is %v", len(others), others[0]))
 	}
 	return tree, nil
+}
+
+// deployed returns the roots and values files of the flags, or else of the configuration.
+func (o Options) deployed(bound config.Cluster) (roots, values []string) {
+	if len(o.Roots) > 0 {
+		return o.Roots, o.Values
+	}
+	return bound.Roots, slices.Concat(bound.Values, o.Values)
 }
 
 func (o Options) deployers(ctx context.Context, repo snapshot, in inputs) (*gitops.Deployers, error) {

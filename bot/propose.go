@@ -7,10 +7,14 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/snugbot/snug/bot/internal/config"
 	"github.com/snugbot/snug/bot/internal/decide"
 	"github.com/snugbot/snug/bot/internal/pulls"
+	"github.com/snugbot/snug/gitops"
 	"github.com/snugbot/snug/manifests/workload"
 )
 
@@ -95,6 +99,9 @@ func (o Options) propose(ctx context.Context, dryRun bool) (Result, error) {
 		return Result{}, err
 	}
 	defer repo.Close()
+	if name := repo.Base().Name; strings.HasPrefix(name, pulls.BranchPrefix) {
+		return Result{}, fmt.Errorf("%s is one of snug's own branches; name the one to merge into with --base", name)
+	}
 	open, err := repo.Pulls(ctx)
 	if err != nil {
 		return Result{}, err
@@ -112,30 +119,24 @@ func (o Options) propose(ctx context.Context, dryRun bool) (Result, error) {
 	defer r.close()
 	world := pulls.World{
 		Input: r.input, Memory: r.memory, Base: repo.Base(), Branch: repo.Branch, Filter: o.Source.Filter,
-		Rendered: len(r.tree.Failures()) == 0, Rooted: len(r.Roots)+len(r.bound.Roots) > 0,
+		Rendered: len(r.tree.Failures()) == 0 && !slices.ContainsFunc(r.live.Unread, isDeployer),
 	}
 	p := publisher{run: r, repo: repo, plan: pulls.Reconcile(r.groups, r.skips, world, o.Source.Now), dryRun: dryRun}
 	return p.publish(ctx)
 }
 
+func isDeployer(ref workload.Ref) bool {
+	return slices.ContainsFunc(gitops.DeployerKinds(), func(kind schema.GroupKind) bool { return kind.Kind == ref.Kind })
+}
+
 // recall adds to what a run decides from: the team's habits, and what its earlier pull requests have taught.
 func (r *run) recall(in *decide.Input, repo snapshot) {
-	self := pulls.Bot{Owner: r.owner(), Base: repo.branch}
-	if self.Owner == (pulls.Owner{}) {
-		self.Discovered = map[workload.Ref]string{}
-		for _, w := range in.Workloads {
-			self.Discovered[w.Ref] = r.tree.Root(w.Ref)
-		}
+	self := pulls.Bot{Cluster: r.Cluster, Base: repo.branch, Names: []string{r.Release, r.Destination}, Homes: map[workload.Ref]string{}}
+	self.Roots, self.Values = r.deployed(r.bound)
+	for _, w := range in.Workloads {
+		self.Homes[w.Ref] = r.tree.Root(w.Ref)
 	}
 	r.memory = pulls.Remember(repo.pulls, self)
 	r.memory.Inform(in, r.Source.Now)
 	r.input = *in
-}
-
-func (r *run) owner() pulls.Owner {
-	roots, values := r.Roots, r.Values
-	if len(roots) == 0 {
-		roots, values = r.bound.Roots, slices.Concat(r.bound.Values, values)
-	}
-	return pulls.NewOwner(r.Cluster, slices.Concat(roots, values), r.Release, r.Destination)
 }

@@ -14,9 +14,6 @@ import (
 // maxFaults is how many pull requests may fail before the forge is taken to be down.
 const maxFaults = 3
 
-// errOvertaken means that a pull request was merged, closed or edited while the run was deciding.
-var errOvertaken = errors.New("the pull request has changed")
-
 // A publisher carries out a plan. Its writes are ordered so that a run may stop after any, and the next puts it right.
 type publisher struct {
 	*run
@@ -28,13 +25,14 @@ type publisher struct {
 func (p publisher) publish(ctx context.Context) (Result, error) {
 	var outcomes []pulls.Outcome
 	var faults []error
+	raced := false
 	for _, step := range p.plan.Steps {
 		if p.plan.Foreign(step) || len(faults) >= maxFaults {
 			continue
 		}
 		err := p.take(ctx, &step)
-		if errors.Is(err, gitops.ErrRaced) || errors.Is(err, gitops.ErrAlreadyOpen) || errors.Is(err, errOvertaken) {
-			step.Action, step.Detail = Held, "someone else, or another run, got there first"
+		if lostRace(err) {
+			step.Action, step.Detail, raced = Held, "someone else, or another run, got there first", true
 		} else if err != nil {
 			faults = append(faults, err)
 			continue
@@ -55,10 +53,13 @@ func (p publisher) publish(ctx context.Context) (Result, error) {
 	switch {
 	case len(faults) > 1:
 		return result, fmt.Errorf("%w (and %d more failed)", faults[0], len(faults)-1)
-	case len(faults) > 0 || p.dryRun:
+	case len(faults) > 0 || p.dryRun || raced: // the overview is left to a run that knows how things stand
 		return result, errors.Join(faults...)
 	default:
-		return result, p.overview(ctx, outcomes, result.Skips)
+		if err := p.overview(ctx, outcomes, result.Skips); err != nil {
+			return result, fmt.Errorf("pullRequests.overview: %w", err)
+		}
+		return result, nil
 	}
 }
 
@@ -72,7 +73,10 @@ func (p publisher) take(ctx context.Context, step *pulls.Step) error {
 	case Closed:
 		return p.withdraw(ctx, step.Record, step.Detail, !step.Twin)
 	case Unchanged, Held:
-		return p.settle(ctx, step)
+		if err := p.settle(ctx, step); err != nil || p.dryRun {
+			return err
+		}
+		return p.commentOnce(ctx, step.Record.Number, step.Warning)
 	default:
 		return nil
 	}
@@ -131,7 +135,7 @@ func (p publisher) closeTwins(ctx context.Context, step *pulls.Step) error {
 	}
 	first, twins := pulls.Remember(open, p.memory.Bot).Twins(step.Branch)
 	for _, twin := range twins {
-		if err := p.withdraw(ctx, twin, pulls.SameAs(first), false); err != nil && !errors.Is(err, errOvertaken) {
+		if err := p.withdraw(ctx, twin, pulls.SameAs(first), false); err != nil && !lostRace(err) {
 			return err
 		}
 	}
@@ -180,22 +184,13 @@ func (p publisher) update(ctx context.Context, step *pulls.Step) error {
 	if err != nil {
 		return err
 	}
-	pull, err := p.repo.UpdatePull(ctx, record.Number, draft.Title, draft.Body)
+	pull, err := p.rewrite(ctx, record, draft.Title, draft.Body)
 	if err != nil {
 		return err
 	}
 	pull.Commit = tip // a forge may take a moment to see the push
 	step.Record = pulls.Read(pull)
 	return p.settle(ctx, step)
-}
-
-// confirm makes sure that a pull request is still as it was read, which may be minutes ago.
-func (p publisher) confirm(ctx context.Context, record *pulls.Record) error {
-	open, err := p.repo.Pulls(ctx)
-	if err == nil && !slices.ContainsFunc(open, func(pull gitops.Pull) bool { return pull.Number == record.Number && pull.Body == record.Body }) {
-		return errOvertaken
-	}
-	return err
 }
 
 // push returns the branch's tip.
@@ -216,10 +211,10 @@ func (p publisher) withdraw(ctx context.Context, record *pulls.Record, why strin
 	if err := p.confirm(ctx, record); err != nil {
 		return err
 	}
-	if _, err := p.repo.UpdatePull(ctx, record.Number, record.Title, record.Withdrawn(why)); err != nil {
+	if _, err := p.rewrite(ctx, record, record.Title, record.Withdrawn(why)); err != nil {
 		return err
 	}
-	if _, err := p.repo.ClosePull(ctx, record.Number); err != nil || !withBranch {
+	if err := p.closePull(ctx, record); err != nil || !withBranch {
 		return err
 	}
 	p.prune(ctx, record.Branch)

@@ -58,7 +58,7 @@ func (p publisher) mark(ctx context.Context, record *pulls.Record, marker pulls.
 	if marker.String() == record.Marker.String() {
 		return nil
 	}
-	pull, err := p.repo.UpdatePull(ctx, record.Number, record.Title, record.Marked(marker))
+	pull, err := p.rewrite(ctx, record, record.Title, record.Marked(marker))
 	if err == nil {
 		pull.Commit = record.Commit
 		*record = *pulls.Read(pull)
@@ -69,12 +69,10 @@ func (p publisher) mark(ctx context.Context, record *pulls.Record, marker pulls.
 // lookBack does what is left to do about pull requests that have ended.
 func (p publisher) lookBack(ctx context.Context) error {
 	for _, note := range p.plan.Notes {
-		if note.Comment != "" {
-			if err := p.followUp(ctx, note.Record.Number, note.Comment); err != nil {
-				return err
-			}
+		if err := p.commentOnce(ctx, note.Record.Number, note.Comment); err != nil {
+			return err
 		}
-		if err := p.mark(ctx, note.Record, note.Marker); err != nil {
+		if err := p.mark(ctx, note.Record, note.Marker); err != nil && !lostRace(err) {
 			return err
 		}
 	}
@@ -84,12 +82,16 @@ func (p publisher) lookBack(ctx context.Context) error {
 	return nil
 }
 
-func (p publisher) followUp(ctx context.Context, number int, comment string) error {
+// commentOnce adds a comment unless snug has made one of its kind.
+func (p publisher) commentOnce(ctx context.Context, number int, comment pulls.Comment) error {
+	if comment.Text == "" {
+		return nil
+	}
 	comments, err := p.repo.Comments(ctx, number)
-	if err != nil || slices.ContainsFunc(comments, func(c string) bool { return strings.HasPrefix(c, pulls.FollowUpMark) }) {
+	if err != nil || slices.ContainsFunc(comments, func(c string) bool { return strings.HasPrefix(c, comment.Mark) }) {
 		return err
 	}
-	return p.repo.Comment(ctx, number, comment)
+	return p.repo.Comment(ctx, number, comment.Mark+"\n\n"+comment.Text)
 }
 
 // overview brings the issue up to date. A narrowed run knows too little for that.
@@ -102,13 +104,20 @@ func (p publisher) overview(ctx context.Context, outcomes []pulls.Outcome, skips
 	}
 	text := p.plan.Overview(outcomes, skips)
 	body := strings.TrimSpace(text.Fit(p.repo.BodyLimit()))
-	issue, found, err := p.repo.FindIssue(ctx, p.plan.OverviewMark())
-	switch {
-	case err != nil:
-	case !found:
-		_, err = p.repo.OpenIssue(ctx, text.Title, body)
-	case issue.State == gitops.PullOpen && issue.Body != body:
-		_, err = p.repo.UpdateIssue(ctx, issue.Number, issue.Title, body)
+	for _, mark := range p.plan.OverviewMarks() {
+		issue, found, err := p.repo.FindIssue(ctx, mark)
+		if found && issue.State == gitops.PullOpen && issue.Body != body {
+			if _, err = p.repo.UpdateIssue(ctx, issue.Number, issue.Title, body); err != nil {
+				// Another run may have written it at the same moment.
+				if now, found, _ := p.repo.FindIssue(ctx, p.plan.OverviewMarks()[0]); found && now.Body != issue.Body {
+					return nil
+				}
+			}
+		}
+		if found || err != nil {
+			return err
+		}
 	}
+	_, err := p.repo.OpenIssue(ctx, text.Title, body)
 	return err
 }

@@ -61,6 +61,7 @@ func TestBadInputChangesNothing(t *testing.T) {
 			{append(data, "--forge-url", down), down},
 			{append(data, "--kubeconfig", kubeconfig), "VPA"},
 			{append(data, "--signing-key-file", write(t, "no key")), "signing key"},
+			{append(data, "--base", branch), "snug's own"},
 			{[]string{"--prometheus", down}, down},
 		} {
 			_, writes := s.Calls(func() {

@@ -136,6 +136,26 @@ func TestFaultsWhileClosing(t *testing.T) {
 	})
 }
 
+// Gitea refuses one of two edits that arrive together.
+func TestAnEditThatLosesARaceIsNoFailure(t *testing.T) {
+	s := quick(t, fleet)
+	s.opened()
+	s.Intercept(func(w http.ResponseWriter, r *http.Request, forge http.Handler) {
+		if r.Method != http.MethodPut {
+			forge.ServeHTTP(w, r)
+			return
+		}
+		s.fake.Lock()
+		defer s.fake.Unlock()
+		s.fake.Item(1).Body += "\n\nBy someone quicker."
+		http.Error(w, "the issue is already changed", http.StatusBadRequest)
+	})
+	s.run(needs("600m", "640Mi"), bot.Held)
+	s.Intercept(nil)
+	s.run(needs("600m", "640Mi"), bot.Updated)
+	says(t, s.item(1).Body, "**640Mi**", "By someone quicker.")
+}
+
 // A person may commit after a run has read the branch that it is about to replace or delete.
 func TestNoCommitIsLost(t *testing.T) {
 	t.Parallel()

@@ -68,6 +68,13 @@ func TestARefusedNameIsNotTriedForEver(t *testing.T) {
 	s.idle(modest(), bot.Unchanged)
 }
 
+func TestAWorkloadThatJoinsBringsItsReviewers(t *testing.T) {
+	s := quick(t, three("  groupBy: all\n  labels: [sizing]\n  overrides: [{match: {namespace: mail}, reviewers: [person]}]"))
+	s.opened()
+	s.run(allThree(), bot.Updated)
+	equal(t, "reviewers", s.item(1).Reviewers, []string{lab.Person})
+}
+
 func TestGrouping(t *testing.T) {
 	s := quick(t, three("  groupBy: namespace"))
 	equal(t, "branches", branchesOf(s.run(allThree(), bot.Opened, bot.Opened)), []string{"namespace.shop", "namespace.mail"})

@@ -67,6 +67,14 @@ func TestARejectionIsRemembered(t *testing.T) {
 	})
 }
 
+func TestAnUpdateDoesNotBringBackWhatWasDeclined(t *testing.T) {
+	s := quick(t, fleet)
+	s.Close(t, s.opened().Number)
+	s.run(needs("460m", "320Mi"), bot.Opened)
+	s.idle(needs("440m", "320Mi"), bot.Unchanged)
+	says(t, s.run(modest(), bot.Declined, bot.Closed).PullRequests[1].Detail, "were declined")
+}
+
 func TestOnlyAConflictOutweighsAnApproval(t *testing.T) {
 	on(t, servers, fleet, func(t *testing.T, s *site) {
 		s.Review(t, s.opened().Number, true)
@@ -127,12 +135,12 @@ func TestSomeoneElsesMarkerMeansNothing(t *testing.T) {
 	})
 }
 
-func TestANoteAboveTheMarkerStays(t *testing.T) {
+func TestNotesAroundTheTextStay(t *testing.T) {
 	s := quick(t, fleet)
 	pull := s.opened()
-	must(s.view().UpdatePull(t.Context(), pull.Number, pull.Title, "Wait for the sale to end.\n\n"+pull.Body))(t)
+	must(s.view().UpdatePull(t.Context(), pull.Number, pull.Title, "Wait for the sale to end.\n\n"+pull.Body+"\n\nSee ticket 12."))(t)
 	s.run(needs("600m", "640Mi"), bot.Updated)
-	says(t, s.only().Body, "Wait for the sale to end.", "**640Mi**")
+	says(t, s.only().Body, "Wait for the sale to end.", "**640Mi**", "See ticket 12.")
 }
 
 func TestOnlyEvidenceCloses(t *testing.T) {
@@ -151,6 +159,10 @@ func TestSlippingUnderTheThresholdClosesNothing(t *testing.T) {
 	s.run(needs("1790m", "2Gi"), bot.Opened)
 	s.idle(needs("1810m", "2Gi"), bot.Unchanged)
 	s.run(needs("1990m", "2Gi"), bot.Closed)
+
+	s.run(needs("1790m", "2Gi"), bot.Opened)
+	s.Commit(t, "main", files{file: strings.Replace(oversized, "a guess", "a better guess", 1)})
+	says(t, s.run(needs("1810m", "2Gi"), bot.Closed).PullRequests[0].Detail, "conflicts")
 }
 
 func TestClustersShareARepository(t *testing.T) {
@@ -173,6 +185,18 @@ func TestClustersShareARepository(t *testing.T) {
 			equal(t, "prod's pull request", prod.only().Commit, first.Commit)
 		})
 	}
+}
+
+func TestAFurtherRootForgetsNothing(t *testing.T) {
+	content := habits("  overview: true")
+	content["more/web.yaml"] = deployment("shop", "web", "1000m", "1Gi")
+	s := quick(t, content)
+	s.Close(t, s.opened().Number)
+	s.options.Roots = []string{"more", "./apps/"}
+	s.run(allThree(), bot.Opened, bot.Declined)
+	s.options.Roots = nil
+	s.run(allThree(), bot.Unchanged, bot.Declined)
+	equal(t, "two pull requests and one issue", s.items(), 3)
 }
 
 func TestDiscoveredRootsTellClustersApart(t *testing.T) {

@@ -70,6 +70,17 @@ func TestARevertIsAFloor(t *testing.T) {
 	})
 }
 
+func TestAmountsThatAPersonCopiesCountAsMerged(t *testing.T) {
+	s := quick(t, fleet)
+	s.opened()
+	s.Commit(t, "main", files{file: api("300m", "320Mi")})
+	s.run(modest(), bot.Closed)
+	says(t, fmt.Sprint(reasons(s.idle(needs("100m", "128Mi")))), "quiet-time")
+	s.Commit(t, "main", fleet)
+	s.ahead = 30 * day
+	equal(t, "reasons", reasons(s.run(modest())), []workload.Reason{workload.Reverted, workload.Reverted})
+}
+
 func TestARevertedIncreaseIsDeclined(t *testing.T) {
 	s := quick(t, fleet)
 	s.Merge(t, s.run(needs("4", "4Gi"), bot.Opened).PullRequests[0].Number)
@@ -129,6 +140,16 @@ func TestAnApprovedDecreaseGivesWayToAKill(t *testing.T) {
 	s.idle(s.history(false, "api"), bot.Held)
 	says(t, s.run(s.history(true, "api"), bot.Updated).PullRequests[0].Detail, "OOM-killed")
 	s.idle(s.history(true, "api"), bot.Unchanged)
+}
+
+func TestAKillIsToldOnceWhereAPersonHasCommitted(t *testing.T) {
+	s := quick(t, fleet)
+	s.run(needs("300m", "128Mi"), bot.Opened)
+	tip := s.Commit(t, branch, files{"NOTES.md": "Checked.\n"})
+	says(t, s.run(s.history(true, "api"), bot.Held).PullRequests[0].Detail, "OOM-killed", "someone else")
+	s.idle(s.history(true, "api"), bot.Held)
+	says(t, fmt.Sprint(s.item(1).Comments), "OOM-killed", "needs a memory request of")
+	equal(t, "the person's branch", s.Tip(t, branch), tip)
 }
 
 // TestWithACluster shares one control plane among its parts.

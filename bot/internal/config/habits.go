@@ -14,7 +14,7 @@ import (
 type Habits struct {
 	GroupBy   Grouping
 	Direction Direction
-	// MinSaving is what a pure decrease must free, over all replicas, of one of the resources that it states.
+	// MinSaving is what a pure decrease must free, over all replicas, of either resource. One that it lacks has no minimum.
 	MinSaving workload.Amounts
 	// NamespaceLimit is how many pull requests may be open for the workload's namespace.
 	NamespaceLimit int

@@ -35,11 +35,17 @@ func Join(proposals ...Proposal) Proposal {
 // Draft words a step whose changes are proved. The body is no longer than limit.
 func (p *Plan) Draft(step Step, proposal Proposal, files []gitops.File, limit int) (Draft, error) {
 	moves := p.movesOf(proposal)
-	marker := Marker{Owner: p.Memory.Owner, Group: step.group, Moves: moves, Spots: spots(files), Urgent: step.value.urgent}
+	marker := Marker{Owner: p.Memory.owner(p.Memory.Roots), Roots: cleanPaths(p.Memory.Roots), Group: step.group, Moves: moves, Spots: spots(files), Urgent: step.value.urgent}
 	marker.Safe = !proposal.Downtime() && !slices.ContainsFunc(proposal.Changes, func(c Change) bool { return c.Partial != "" || len(c.AlsoAffects)+len(c.Notes) > 0 })
-	var above string
+	var before, after string
 	if old := step.Record; old != nil {
-		above, marker.Urgent, marker.Routed, marker.RouteFaults = old.above, old.Marker.Urgent, old.Marker.Routed, old.Marker.RouteFaults
+		before, after = old.notes()
+		marker.Urgent = old.Marker.Urgent
+		// A workload that joins may bring reviewers of its own.
+		had, _ := p.Routing(old.Marker)
+		if has, _ := p.Routing(marker); subset(has.Labels, had.Labels) && subset(has.Reviewers, had.Reviewers) && subset(has.Assignees, had.Assignees) {
+			marker.Routed, marker.RouteFaults = old.Marker.Routed, old.Marker.RouteFaults
+		}
 	}
 	lead := p.lead(proposal, moves)
 	if p.AutoMerge(marker) {
@@ -48,11 +54,11 @@ func (p *Plan) Draft(step Step, proposal Proposal, files []gitops.File, limit in
 	d := Draft{Title: p.title(proposal, moves), Commit: p.commit(step, proposal, moves, files)}
 	// The marker grows a little as things are noted in it.
 	const reserve, least = 4096, 1024
-	head := above + marker.String() + "\n\n"
-	if limit -= len(head) + reserve; limit < least {
+	head, foot := before+marker.String()+"\n\n", endMark+after
+	if limit -= len(head) + len(foot) + reserve; limit < least {
 		return Draft{}, fmt.Errorf("%s has too many changes for one pull request; choose a narrower pullRequests.groupBy", step.Branch)
 	}
-	d.Body = head + Text{Body: lead + proposal.Text(p.Config.Prices).Body}.Fit(limit)
+	d.Body = head + Text{Body: lead + proposal.Text(p.Config.Prices).Body}.Fit(limit) + foot
 	d.Unready = slices.ContainsFunc(moves, func(m Move) bool { return p.habits(m.Ref).Draft })
 	branch, _ := p.Branch(step.Branch)
 	d.Pushed = p.mine(branch) && branch.Parent == p.Base.Commit && branch.Trailers[amountsTrailer] == amounts(moves)
@@ -65,7 +71,7 @@ func (p *Plan) lead(proposal Proposal, moves []Move) string {
 	for _, move := range moves {
 		if move.Restores > 0 {
 			r := p.restores[move.subject()]
-			paragraphs = append(paragraphs, fmt.Sprintf("**This takes back a decrease.** On %s, %s lowered the %s request of %s from %s to %s. It %s.",
+			paragraphs = append(paragraphs, fmt.Sprintf("**This takes back a decrease.** On %s, %s lowered the %s request of %s from %s to %s. The container %s.",
 				date(r.Merged), link(r.Number, r.URL), r.Resource, proposal.name(r.ContainerRef), r.Resource.Format(r.From.Request), r.Resource.Format(r.To.Request), r.evidence))
 		} else if !move.Kill.IsZero() {
 			paragraphs = append(paragraphs, fmt.Sprintf("**Urgent:** %s was OOM-killed at %s.", proposal.name(move.ContainerRef), moment(move.Kill)))
@@ -113,7 +119,7 @@ func (p *Plan) commit(step Step, proposal Proposal, moves []Move, files []gitops
 	commit := gitops.Commit{
 		Branch: step.Branch, Files: files, Time: p.now,
 		Message:  cmp.Or(strings.TrimSpace(p.habits(moves[0].Ref).CommitMessage.Fill(words)), words.Title),
-		Trailers: map[string]string{ownerTrailer: p.Memory.id(), amountsTrailer: amounts(moves)},
+		Trailers: map[string]string{ownerTrailer: p.Memory.ids[0], amountsTrailer: amounts(moves)},
 	}
 	if settings := p.Config.PullRequests; settings.Author != nil {
 		commit.AuthorName, commit.AuthorEmail = settings.Author.Name, settings.Author.Address

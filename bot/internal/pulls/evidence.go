@@ -7,17 +7,21 @@ import (
 	"github.com/snugbot/snug/manifests/workload"
 )
 
-// needless says why none of a pull request's moves is needed, or is empty.
+const applied = "the base has these amounts already"
+
+// needless says why none of a pull request's moves is needed, or is empty. It says applied only if all of them are.
 func (p *Plan) needless(record *Record) string {
-	var whys []string
+	first := applied
 	for _, move := range record.Marker.Moves {
 		why := p.evidence(move, record.Marker.Group)
 		if why == "" {
 			return ""
 		}
-		whys = append(whys, why)
+		if first == applied {
+			first = why
+		}
 	}
-	return whys[0]
+	return first
 }
 
 // evidence says what shows that a move which this run doesn't call for is no longer needed. It is empty if the run only
@@ -29,7 +33,9 @@ func (p *Plan) evidence(move Move, group string) string {
 	case changes && home != group:
 		return "another pull request has its changes now"
 	case rendered && current == move.To:
-		return "the base has these amounts already"
+		return applied
+	case p.declined[move.subject()]:
+		return "the need is back at about the amounts that were declined"
 	case !rendered:
 		return p.removal(move, skips)
 	case p.borderline(move) && current == move.From:
@@ -50,7 +56,7 @@ func (p *Plan) removal(move Move, skips []workload.Skip) string {
 	switch {
 	case p.workloads[move.Ref] != nil:
 		return "the workload no longer has the container"
-	case p.Rendered && !ambiguous && (missed || p.Rooted && !namesake):
+	case p.Rendered && !ambiguous && (missed || len(p.Memory.Roots) > 0 && !namesake):
 		return "the repository no longer has the workload"
 	default:
 		return ""

@@ -3,7 +3,6 @@ package pulls
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/snugbot/snug/bot/internal/decide"
 	"github.com/snugbot/snug/gitops"
@@ -14,19 +13,15 @@ import (
 type Note struct {
 	Record *Record
 	Marker Marker
-	// Comment is empty, or is to be added first unless one that begins with FollowUpMark is there.
-	Comment string
+	// Comment is to be added first.
+	Comment Comment
 }
 
-// FollowUpMark begins the one comment that follows a merge.
-const FollowUpMark = "<!-- snug:follow-up -->"
+// A Comment is made at most once on a pull request, and is known again by its Mark. Without Text there is none.
+type Comment struct{ Mark, Text string }
 
-const (
-	// syncTime is how long a cluster may take to apply a merge before snug remarks on it.
-	syncTime = day
-	// followTime is the age beyond which a merge gets no comment.
-	followTime = 7 * day
-)
+// syncTime is how long a cluster may take to apply a merge before snug remarks on it.
+const syncTime = day
 
 // lookBack plans what is left to do about ended pull requests.
 func (p *Plan) lookBack() {
@@ -58,11 +53,11 @@ func (p *Plan) note(record *Record, live map[workload.Ref]*workload.Workload) {
 			note.Marker.Moves[i] = move.noticed(current, p.now)
 		}
 	}
-	if !record.Marker.FollowedUp && p.now.Sub(record.Merged) < followTime {
-		note.Comment = p.followUp(record, live)
-		note.Marker.FollowedUp = note.Comment != ""
+	if !record.Marker.FollowedUp && p.now.Sub(record.Merged) < watchTime {
+		note.Comment = Comment{Mark: "<!-- snug:follow-up -->", Text: p.followUp(record, live)}
+		note.Marker.FollowedUp = note.Comment.Text != ""
 	}
-	if note.Comment != "" || !slices.Equal(note.Marker.Moves, record.Marker.Moves) {
+	if note.Comment.Text != "" || !slices.Equal(note.Marker.Moves, record.Marker.Moves) {
 		p.Notes = append(p.Notes, note)
 	}
 }
@@ -78,7 +73,7 @@ func (p *Plan) followUp(record *Record, live map[workload.Ref]*workload.Workload
 		case !seen || running != move.To && inGit != move.To:
 			return ""
 		case running != move.To:
-			behind = append(behind, fmt.Sprintf("- %s has a %s request of %s, and Git says %s.", code(move.String()), move.Resource,
+			behind = append(behind, fmt.Sprintf("%s has a %s request of %s, and Git says %s.", code(move.String()), move.Resource,
 				move.Resource.Format(running.Request), move.Resource.Format(move.To.Request)))
 		case !slices.Contains(took.Workloads, live[move.Ref]):
 			took.Workloads = append(took.Workloads, live[move.Ref])
@@ -90,10 +85,10 @@ func (p *Plan) followUp(record *Record, live map[workload.Ref]*workload.Workload
 	}
 	switch {
 	case behind == nil:
-		return FollowUpMark + "\n\nThe cluster has taken the new amounts.\n\n" + took.balance()
+		return "The cluster has taken the new amounts.\n\n" + took.balance()
 	case p.now.Sub(record.Merged) >= syncTime:
-		return FollowUpMark + "\n\n**The cluster has not taken the new amounts**, over a day after the merge. Is the sync failing, suspended or pinned to a revision?\n\n" +
-			strings.Join(behind[:min(len(behind), 50)], "\n")
+		return "**The cluster has not taken the new amounts**, over a day after the merge. Is the sync failing, suspended or pinned to a revision?\n\n" +
+			bullets(head(behind, 50))
 	default:
 		return ""
 	}

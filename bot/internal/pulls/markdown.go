@@ -60,8 +60,8 @@ func each[T any](items []T, word func(T) string) []string {
 	return words
 }
 
-func head(lines []string, n int) []string { return lines[:min(n, len(lines))] }
-func tail(lines []string, n int) []string { return lines[min(n, len(lines)):] }
+func head[T any](items []T, n int) []T { return items[:min(n, len(items))] }
+func tail[T any](items []T, n int) []T { return items[min(n, len(items)):] }
 
 func row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
 

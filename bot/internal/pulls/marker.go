@@ -26,6 +26,8 @@ const maxMarker = 8 << 20
 // A Marker is what snug remembers of a pull request. It stands in a comment at the top of the body.
 type Marker struct {
 	Owner Owner `json:"owner"`
+	// Roots are those that the owner was given.
+	Roots []string `json:"roots,omitempty"`
 	// Group names what shares the pull request: a workload, a namespace or all.
 	Group string `json:"group"`
 	Moves []Move `json:"moves"`
@@ -41,6 +43,8 @@ type Marker struct {
 	RouteFaults int `json:"routeFaults,omitempty"`
 	// Withdrawn says that snug closed it. It is written first, so that the closing is never taken for a rejection.
 	Withdrawn bool `json:"withdrawn,omitempty"`
+	// Applied says that it was closed because its amounts reached the base in another way, which counts as a merge.
+	Applied bool `json:"applied,omitempty"`
 	// FollowedUp says that the comment after the merge is there.
 	FollowedUp bool `json:"followedUp,omitempty"`
 }
@@ -60,7 +64,7 @@ type Move struct {
 	Resource workload.Resource `json:"resource"`
 	From     Pair              `json:"from"`
 	To       Pair              `json:"to"`
-	// Root renders the workload. Only a bot whose Owner is empty notes it.
+	// Root renders the workload. Only a bot without a name notes it.
 	Root string `json:"root,omitempty"`
 	// Kill is the last OOM kill that it answers.
 	Kill time.Time `json:"kill,omitzero"`

@@ -86,7 +86,7 @@ func FuzzMarker(f *testing.F) {
 		if _, _, _, err := parseBody(below); !errors.Is(err, errNoMarker) {
 			t.Errorf("a second marker in:\n%s", below)
 		}
-		for line := range strings.Lines(below) {
+		for line := range strings.Lines(strings.TrimSuffix(below, endMark)) {
 			outside := codeSpan.ReplaceAllString(line, "")
 			if strings.HasPrefix(line, "/") || strings.Contains(outside, "@") || strings.Contains(outside, "<!--") || line[0] == '|' && strings.Count(line, "|") != 6 {
 				t.Errorf("a name breaks out in %q", line)

@@ -1,71 +1,16 @@
 package pulls
 
 import (
-	"errors"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/snugbot/snug/gitops"
 )
 
-// A Record is a pull request and its marker.
-type Record struct {
-	gitops.Pull
-	Marker Marker
-	// Distrust says why there is no Marker. Such a pull request is never written to.
-	Distrust string
-
-	// above and below are the body around the marker.
-	above, below string
-	// claim is the marker even if it isn't trusted: it can only keep snug away.
-	claim Marker
-	// elsewhere says that the marker names another bot, and newer that it has a later format.
-	elsewhere, newer bool
-}
-
-const closing = "**snug closed this:** "
-
-// Marked returns the body with another marker. It loses the words of a closing that did not happen or was undone.
-func (r *Record) Marked(m Marker) string {
-	return r.above + m.String() + "\n\n" + r.text(m.Withdrawn)
-}
-
-// Withdrawn returns the body of a pull request that snug is about to close.
-func (r *Record) Withdrawn(why string) string {
-	marker := r.Marker
-	marker.Withdrawn = true
-	return r.above + marker.String() + "\n\n" + closing + prose(fmt.Sprintf("%.500s", why)) + ".\n\n" + r.text(false)
-}
-
-func (r *Record) text(withClosing bool) string {
-	text := strings.TrimLeft(r.below, "\n")
-	if strings.HasPrefix(text, closing) && !withClosing {
-		_, text, _ = strings.Cut(text, "\n\n")
-	}
-	return text
-}
-
-// Read returns the record of a pull request.
-func Read(pull gitops.Pull) *Record {
-	r := &Record{Pull: pull}
-	marker, above, below, err := parseBody(pull.Body)
-	r.claim, r.newer = marker, errors.Is(err, errNewer)
-	switch {
-	case !pull.Ours:
-		r.Distrust = "another account opened it"
-	case err != nil:
-		r.Distrust = err.Error()
-	default:
-		r.Marker, r.above, r.below = marker, above, below
-	}
-	return r
-}
-
 // Memory is what one bot's pull requests say of the past. The zero Memory is that of a first run.
 type Memory struct {
 	Bot
+	// ids has the bot's own, and then those that it had with other roots.
+	ids []string
 	// open and ended are trusted. The first is by number, and the second by the time of closing.
 	open, ended []*Record
 	// onBranch has the first open pull request of each branch, whoever's it is.
@@ -85,7 +30,8 @@ type past struct {
 // Remember reads the open and then the closed pull requests of a repository. One that is listed twice has just closed.
 func Remember(pulls []gitops.Pull, bot Bot) Memory {
 	m := Memory{Bot: bot, onBranch: map[string]*Record{}, merged: map[subject]past{}, refused: map[subject][]past{}, raised: map[subject][]past{}}
-	last, roots := map[int]int{}, slices.Compact(slices.Sorted(maps.Values(bot.Discovered)))
+	m.ids = []string{bot.id(bot.owner(bot.Roots))}
+	last, wrote := map[int]int{}, bot.author()
 	for i, pull := range pulls {
 		last[pull.Number] = i
 	}
@@ -94,15 +40,19 @@ func Remember(pulls []gitops.Pull, bot Bot) Memory {
 			continue
 		}
 		record := Read(pull)
-		record.elsewhere = record.claim.Moves != nil && !bot.wrote(record.claim, roots)
+		record.elsewhere = record.claim.Moves != nil && !wrote(record.claim)
 		if pull.State == gitops.PullOpen && m.onBranch[pull.Branch] == nil {
 			m.onBranch[pull.Branch] = record
 		}
-		switch {
-		case record.Distrust != "" || record.elsewhere || pull.Base != bot.Base:
-		case pull.State == gitops.PullOpen:
+		if record.Distrust != "" || record.elsewhere || pull.Base != bot.Base {
+			continue
+		}
+		if id := bot.id(record.Marker.Owner); !slices.Contains(m.ids, id) {
+			m.ids = append(m.ids, id)
+		}
+		if pull.State == gitops.PullOpen {
 			m.open = append(m.open, record)
-		default:
+		} else {
 			m.ended = append(m.ended, record)
 		}
 	}

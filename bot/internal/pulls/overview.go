@@ -29,9 +29,9 @@ func (s Step) Outcome() Outcome {
 	return outcome
 }
 
-// OverviewMark is what this bot's overview issue is found by.
-func (p *Plan) OverviewMark() string {
-	return "<!-- snug:overview " + p.Memory.id() + " -->"
+// OverviewMarks are what this bot's overview issue is found by: today's, and then those that it had with other roots.
+func (p *Plan) OverviewMarks() []string {
+	return each(p.Memory.ids, func(id string) string { return "<!-- snug:overview " + id + " -->" })
 }
 
 // Overview words the issue. It says how things stand and not what a run did, so the next run leaves it as it is.
@@ -41,7 +41,7 @@ func (p *Plan) Overview(outcomes []Outcome, skips []workload.Skip) Text {
 		title = fmt.Sprintf("[%.100s] %s", plain(cluster), title)
 	}
 	var b strings.Builder
-	b.WriteString(p.OverviewMark() + "\n\nsnug keeps this issue up to date, and replaces any edit. Close it to stop that.\n")
+	b.WriteString(p.OverviewMarks()[0] + "\n\nsnug keeps this issue up to date, and replaces any edit. Close it to stop that.\n")
 	outcomes = slices.Clone(outcomes)
 	slices.SortStableFunc(outcomes, func(a, b Outcome) int { return a.Number - b.Number })
 	for _, section := range []struct {
@@ -61,7 +61,7 @@ func (p *Plan) Overview(outcomes []Outcome, skips []workload.Skip) Text {
 		// The numbers in these change with every sample, and nothing is to be done about them.
 		if skip.Reason != workload.SmallChange {
 			name := strings.TrimSpace(code(strings.TrimSuffix(skip.String(), "/")) + " " + string(skip.Resource))
-			lines = append(lines, fmt.Sprintf("- %s: %s (%s)", name, prose(skip.Message), code(string(skip.Reason))))
+			lines = append(lines, fmt.Sprintf("%s: %s (%s)", name, prose(skip.Message), code(string(skip.Reason))))
 		}
 	}
 	writeSection(&b, "Skipped", lines)
@@ -69,7 +69,7 @@ func (p *Plan) Overview(outcomes []Outcome, skips []workload.Skip) Text {
 }
 
 func (o Outcome) line() string {
-	line := "- " + code(o.Title)
+	line := code(o.Title)
 	if o.Number != 0 {
 		line += " in " + link(o.Number, o.URL)
 	}
@@ -83,10 +83,10 @@ func writeSection(b *strings.Builder, heading string, lines []string) {
 	const most = 100
 	fmt.Fprintf(b, "\n## %s (%d)\n", heading, len(lines))
 	if len(lines) > most {
-		lines = append(lines[:most], fmt.Sprintf("- And %d more, which `snug pr --dry-run -o json` lists.", len(lines)-most))
+		lines = append(lines[:most], fmt.Sprintf("And %d more, which `snug pr --dry-run -o json` lists.", len(lines)-most))
 	}
 	if len(lines) > 0 {
-		b.WriteString("\n" + strings.Join(lines, "\n") + "\n")
+		b.WriteString("\n" + bullets(lines))
 	}
 }
 

@@ -20,15 +20,16 @@ func cpu(amount workload.Amount) workload.Size { return workload.Size{}.With(cpu
 // world returns one in which Git gives a container an amount of CPU, and a pull request would take it from 2000m to 300m.
 func world(ref workload.ContainerRef, inGit workload.Amount, states ...gitops.PullState) World {
 	moves := []Move{{ContainerRef: ref, Resource: workload.CPU, From: Pair{Request: 2000}, To: Pair{Request: 300}}}
+	bot := Bot{Roots: []string{"apps"}}
 	var listed []gitops.Pull
 	for i, state := range states {
-		pull := gitops.Pull{Number: i + 1, Branch: "snug/api", State: state, Ours: true, Body: Marker{Group: "api", Moves: moves}.String()}
+		pull := gitops.Pull{Number: i + 1, Branch: "snug/api", State: state, Ours: true, Body: Marker{Owner: bot.owner(bot.Roots), Group: "api", Moves: moves}.String()}
 		if state == gitops.PullMerged {
 			pull.Merged, pull.Closed = noon, noon
 		}
 		listed = append(listed, pull)
 	}
-	w := World{Memory: Remember(listed, Bot{}), Rendered: true, Rooted: true}
+	w := World{Memory: Remember(listed, bot), Rendered: true}
 	w.Workloads = []*workload.Workload{{Ref: ref.Ref, Runner: ref.Ref, Containers: []workload.Container{{Name: ref.Container, Size: cpu(inGit)}}}}
 	w.Branch = func(name string) (gitops.Branch, bool) {
 		return gitops.Branch{Ours: true, Trailers: map[string]string{amountsTrailer: amounts(moves)}}, name == "snug/api"
@@ -72,7 +73,7 @@ func TestWhatClosesAPullRequest(t *testing.T) {
 		{"HPAs that can't be read", workload.HPA, func(w *World) { w.Unread = []workload.Ref{{Kind: "HorizontalPodAutoscaler"}} }, Held},
 		{"a removed workload", workload.NotInRepository, func(w *World) { w.Workloads = nil }, Closed},
 		{"a root that failed", workload.NotInRepository, func(w *World) { w.Workloads, w.Rendered = nil, false }, Held},
-		{"a root that wasn't discovered", "", func(w *World) { w.Workloads, w.Rooted = nil, false }, Held},
+		{"a root that wasn't discovered", "", func(w *World) { w.Workloads, w.Memory.Roots = nil, nil }, Held},
 		{"an unknown namespace", "", func(w *World) { w.Workloads[0].Namespace = "" }, Held},
 		{"a narrowed run", workload.SmallChange, func(w *World) { w.Filter.Namespace = "mail" }, Held},
 	} {
@@ -131,6 +132,13 @@ func TestThrottlingRestoresADecrease(t *testing.T) {
 	}
 }
 
+func TestARaiseThatIsTakenBackIsForgotten(t *testing.T) {
+	merged, later := Move{From: Pair{Request: 2000}, To: Pair{Request: 300}}, noon.Add(100*day)
+	if got := merged.noticed(merged.From, noon).noticed(merged.To, noon.Add(day)).noticed(merged.From, later).Raised; !got.Equal(later) {
+		t.Errorf("the second revert counts from %s, want %s", got, later)
+	}
+}
+
 func TestConflicts(t *testing.T) {
 	const before = "a\nb\ncpu\nd\ne\nb\ncpu\nd\n"
 	edited := spots([]gitops.File{{Path: "f", Before: []byte(before), After: []byte(strings.Replace(before, "cpu", "less", 1))}, {Path: "new", After: []byte("x")}})
@@ -153,18 +161,15 @@ func TestConflicts(t *testing.T) {
 
 func TestBranchesDiffer(t *testing.T) {
 	seen := map[string]bool{}
-	for _, owner := range []Owner{{}, {Cluster: "all"}, {Cluster: "All"}, {Cluster: "a/b"}, {Cluster: "a-b"}} {
+	for _, bot := range []Bot{{}, {Cluster: "all"}, {Cluster: "All"}, {Cluster: "a/b"}, {Cluster: "a-b"}} {
 		for _, by := range []config.Grouping{config.ByWorkload, config.ByNamespace, config.AllTogether} {
 			for attempt := 1; attempt <= 2; attempt++ {
-				name := owner.branchName(groupName(by, app.Ref), attempt)
+				name := bot.branchName(groupName(by, app.Ref), attempt)
 				if seen[name] || strings.Count(name, "/") != 1 {
 					t.Errorf("%s is taken, or in a folder", name)
 				}
 				seen[name] = true
 			}
 		}
-	}
-	if NewOwner("", []string{"b", "./a/"}) != NewOwner("", []string{"a", "b"}) || NewOwner("", []string{"a"}) == NewOwner("", []string{"a", "b"}) {
-		t.Error("an owner depends on how its roots are spelt, or not on which they are")
 	}
 }

@@ -21,9 +21,9 @@ type World struct {
 	Base   gitops.Branch
 	Branch func(name string) (gitops.Branch, bool)
 	Filter workload.Filter
-	// Rendered says that no root failed, and Rooted that the roots were named. Only with both do Workloads have those
-	// without data too.
-	Rendered, Rooted bool
+	// Rendered says that no root failed, and that none may be unknown. Only then, and if the roots were named, do Workloads
+	// have those without data too.
+	Rendered bool
 }
 
 // An Action is what becomes of a pull request in a run.
@@ -53,6 +53,8 @@ type Step struct {
 	Record *Record
 	// Forced says that an update is worth dismissing an approval.
 	Forced bool
+	// Warning tells the reviewers of one that is held that it has become unsafe.
+	Warning Comment
 	// Twin says that the branch is another pull request's too, and Unseen that this run knows too little of the pull
 	// request to write to it.
 	Twin, Unseen bool
@@ -81,7 +83,9 @@ type Plan struct {
 	restores map[subject]restore
 	// home has the group in which each workload that changes is proposed.
 	home map[workload.Ref]string
-	room room
+	// declined has what is wanted and not proposed, because a person has said no to it.
+	declined map[subject]bool
+	room     room
 }
 
 // Reconcile compares the changes that are wanted with the pull requests that there are. It reads and writes nothing.
@@ -89,7 +93,7 @@ func Reconcile(groups []decide.Group, skips []workload.Skip, world World, now ti
 	p := &Plan{
 		World: world, now: now, workloads: byRef(world.Workloads), restores: world.Memory.restores(world.Workloads, world.Recommendations),
 		data: map[workload.ContainerRef]sizing.Recommendation{}, skips: map[string][]workload.Skip{}, home: map[workload.Ref]string{},
-		room: newRoom(world.Memory, now),
+		declined: map[subject]bool{}, room: newRoom(world.Memory, now),
 	}
 	for _, recommendation := range world.Recommendations {
 		p.data[recommendation.ContainerRef] = recommendation
@@ -127,10 +131,10 @@ func Reconcile(groups []decide.Group, skips []workload.Skip, world World, now ti
 
 // gather puts each change in a group, or returns a step that says why it isn't proposed.
 func (p *Plan) gather(groups []decide.Group) (wanted map[string][]decide.Group, held []Step) {
-	holders := map[workload.Ref][]string{}
+	holders, proposed := map[workload.Ref][]string{}, map[workload.Ref][]Move{}
 	for _, record := range p.Memory.open {
 		for _, move := range record.Marker.Moves {
-			holders[move.Ref] = append(holders[move.Ref], record.Marker.Group)
+			holders[move.Ref], proposed[move.Ref] = append(holders[move.Ref], record.Marker.Group), append(proposed[move.Ref], move)
 		}
 	}
 	wanted = map[string][]decide.Group{}
@@ -140,15 +144,14 @@ func (p *Plan) gather(groups []decide.Group) (wanted map[string][]decide.Group, 
 		}
 		step := p.newStep("", []decide.Group{group})
 		name, open := p.homeOf(step, holders)
-		if !open {
-			if skips := p.trifling(group); skips != nil {
-				p.Skips = append(p.Skips, skips...)
-				continue
-			}
-			if step.Branch = p.Memory.branchName(name, 1); p.refuse(&step) || p.postpone(&step) {
-				held = append(held, step)
-				continue
-			}
+		if skips := p.trifling(group); !open && skips != nil {
+			p.Skips = append(p.Skips, skips...)
+			continue
+		}
+		step.Branch = p.Memory.branchName(name, 1)
+		if (!open || strays(step.moves, proposed)) && p.refuse(&step) || !open && p.postpone(&step) {
+			held = append(held, step)
+			continue
 		}
 		wanted[name] = append(wanted[name], group)
 		for _, change := range group.Changes {
@@ -217,7 +220,7 @@ func (p *Plan) movesOf(proposal Proposal) []Move {
 				continue
 			}
 			move := Move{ContainerRef: change.ContainerRef, Resource: r, From: pairOf(change.From, r), To: pairOf(change.To, r)}
-			move.Root = p.Memory.Discovered[change.Ref]
+			move.Root = p.Memory.home(change.Ref)
 			if r == workload.Memory && change.Killed {
 				move.Kill = change.History.LastOOMKill.UTC()
 			}

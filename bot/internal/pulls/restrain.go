@@ -91,8 +91,11 @@ func (m Memory) floors(ref workload.ContainerRef, size workload.Size, lasts time
 }
 
 // noticed returns a merged move that knows of a raise. Git's tip has no history, so a raise counts from when it is seen.
+// One that is gone again is forgotten: a person took it back, or a run read the base just before the merge.
 func (m Move) noticed(current Pair, now time.Time) Move {
-	if current.above(m.To) && (m.Raised.IsZero() || current.above(m.RaisedTo)) {
+	if !current.above(m.To) {
+		m.RaisedTo, m.Raised = Pair{}, time.Time{}
+	} else if m.Raised.IsZero() || current.above(m.RaisedTo) {
 		m.RaisedTo, m.Raised = current, now.UTC().Truncate(time.Second)
 	}
 	return m
