@@ -155,7 +155,8 @@ func documents(rendered map[string]string) ([][]byte, error) {
 	return all, nil
 }
 
-// separated ends the line after each "---", as Helm does. Templates often trim that line end away.
+// separated ends the line after each "---", as Helm does. Templates often trim that line end away. It ends the last line
+// too, which the reader would drop if it filled its buffer exactly.
 func separated(text string) string {
-	return strings.ReplaceAll("\n"+strings.TrimSpace(text), "\n---", "\n---\n")
+	return strings.ReplaceAll("\n"+strings.TrimSpace(text), "\n---", "\n---\n") + "\n"
 }

@@ -150,7 +150,8 @@ func (j *job) merge(layers []roots.Values) (map[string]any, error) {
 		case layer.Set != "":
 			err = strvals.ParseInto(layer.Set, merged)
 		default:
-			values, err = loader.LoadValues(strings.NewReader(layer.YAML))
+			// Helm drops a last line that has no end if it fills its buffer exactly, and JSON is one such line.
+			values, err = loader.LoadValues(strings.NewReader(ended(layer.YAML)))
 		}
 		if _, classified := errors.AsType[*roots.Error](err); classified {
 			return nil, err
@@ -178,4 +179,9 @@ func (j *job) valuesFile(name string) (map[string]any, error) {
 		return nil, inFile(shown(name), data, err)
 	}
 	return values, nil
+}
+
+// ended returns YAML whose last line has an end.
+func ended(text string) string {
+	return strings.TrimSuffix(text, "\n") + "\n"
 }
