@@ -101,7 +101,7 @@ func (e expansion) addGitChart(root *roots.Root, spec chartSpec) error {
 		} else if len(root.Notes) > 0 {
 			root.Chart.Stale = root.Notes[0]
 		}
-	} else if tree, err = e.fetch(source, dir); err != nil {
+	} else if tree, err = e.fetch(source, dir, string(spec.Chart)); err != nil {
 		return err
 	}
 	root.Path = tree.Path(dir)

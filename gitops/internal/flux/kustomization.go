@@ -80,7 +80,7 @@ func (e expansion) kustomization() ([]roots.Root, error) {
 	case !spec.hasPatches():
 		return nil, deployer.Errorf("its files are in %s", deployer.Repository(source.url()))
 	default:
-		if tree, err = e.fetch(source, dir); err != nil || tree.Absent() {
+		if tree, err = e.fetch(source, dir, ""); err != nil || tree.Absent() {
 			return nil, err
 		}
 	}

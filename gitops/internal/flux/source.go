@@ -65,9 +65,10 @@ func (e expansion) isHere(s gitSource, dir string) bool {
 	return e.site.Here(s.url(), e.scope.Exists(dir))
 }
 
-func (e expansion) fetch(s gitSource, dir string) (deployer.Tree, error) {
+// fetch takes the name by which --chart may stand in for the folder, as the folder's own always may.
+func (e expansion) fetch(s gitSource, dir, name string) (deployer.Tree, error) {
 	return deployer.Fetch(e.scope, roots.Remote{
-		Kind: roots.GitTree, URL: s.url(), Name: path.Base(dir), Alias: s.ref.Name, Version: s.revision().Name, Path: dir,
+		Kind: roots.GitTree, URL: s.url(), Name: cmp.Or(name, path.Base(dir)), Alias: s.ref.Name, Version: s.revision().Name, Path: dir,
 	})
 }
 
