@@ -51,7 +51,7 @@ func (p Place) parameter(value splice.Value) splice.Value {
 	return splice.Map(text("name", strings.Join(keys, ".")), splice.Entry{Key: "value", Value: value})
 }
 
-// A Layer is a *Document, a NewPatch or an InlinePatch. Layers are comparable.
+// A Layer is a *Document, an *Assignment, a NewPatch or an InlinePatch. Layers are comparable.
 type Layer interface {
 	write(d *draft, p Place, value splice.Value)
 }

@@ -53,6 +53,8 @@ func (l *Locator) collect(unit *cascade.Unit) *collector {
 var (
 	blockKey = regexp.MustCompile(`(?i)resources?(requirements|spec)?$|^(size|sizing|compute)$`)
 	sideKey  = regexp.MustCompile(`(?i)(request|limit)s?$`)
+	// valuesKey matches the keys under which a chart may take the values of another.
+	valuesKey = regexp.MustCompile(`(?i)values(object|inline)?$`)
 	// containerKeys are those beside which a chart may take a block that its defaults don't mention.
 	containerKeys = []string{"image", "resourcesPreset"}
 )
@@ -76,8 +78,8 @@ func (c *collector) walk(at block.Address, labels []string, values map[string]an
 		c.addBlock(at.To("resources"))
 	}
 	keys := slices.Sorted(maps.Keys(values))
-	if len(at) > 0 && (len(keys) > 0 || slices.Contains(valuesKeys, labels[len(labels)-1])) {
-		c.mappings = append(c.mappings, mapping{valuePath{unit: c.template.unit, release: c.template.release, address: at}, keys})
+	if len(at) > 0 && (len(keys) > 0 || valuesKey.MatchString(labels[len(labels)-1])) {
+		c.addMapping(at, keys)
 	}
 	for _, key := range keys {
 		if key == "global" {
@@ -107,10 +109,17 @@ func (c *collector) entry(at block.Address, labels []string, value any) {
 	switch value := value.(type) {
 	case map[string]any:
 		c.walk(at.To(key), labels, value)
+		held := valuesHeld(slices.Collect(maps.Values(value)))
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			c.offer(at.To(key, name), value[name], held)
+		}
 	case []any:
+		held := valuesHeld(value)
 		for i, item := range value {
 			if inner, ok := item.(map[string]any); ok {
-				c.walk(append(slices.Clone(at), block.Hop{Key: key, List: value, Index: i}), labels, inner)
+				to := append(slices.Clone(at), block.Hop{Key: key, List: value, Index: i})
+				c.walk(to, labels, inner)
+				c.offer(to, inner, held)
 			}
 		}
 	case string, float64:
@@ -118,6 +127,34 @@ func (c *collector) entry(at block.Address, labels []string, value any) {
 			c.add(&c.present, at.To(key), r)
 		}
 	}
+}
+
+// valuesHeld returns the keys under which some of a list of apps hold values to hand on.
+func valuesHeld(apps []any) []string {
+	keys := map[string]bool{}
+	for _, app := range apps {
+		entries, _ := app.(map[string]any)
+		for key, value := range entries {
+			if _, isMap := value.(map[string]any); isMap && valuesKey.MatchString(key) {
+				keys[key] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(keys))
+}
+
+// offer notes that an app which has no values yet may take them where its neighbours hold theirs.
+func (c *collector) offer(at block.Address, app any, keys []string) {
+	entries, isMap := app.(map[string]any)
+	for _, key := range keys {
+		if isMap && entries[key] == nil {
+			c.addMapping(at.To(key), nil)
+		}
+	}
+}
+
+func (c *collector) addMapping(at block.Address, keys []string) {
+	c.mappings = append(c.mappings, mapping{valuePath{unit: c.template.unit, release: c.template.release, address: at}, keys})
 }
 
 // handOn adds a key of another release below each mapping whose keys that release was given.

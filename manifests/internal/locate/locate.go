@@ -133,7 +133,7 @@ func (l *Locator) try(ctx context.Context, fields []workload.Field, paths map[wo
 			}
 			texts[i] = byPlace[key]
 		}
-		delta, err := l.run(ctx, batch)
+		delta, err := l.run(ctx, batch, nil)
 		if err != nil {
 			return err
 		}

@@ -70,7 +70,7 @@ func hidesVariable(place edit.Place) bool {
 func (l *Locator) besideSibling(field workload.Field) []edit.Place {
 	for _, slot := range workload.Slots {
 		sibling := l.winners[workload.Field{ContainerRef: field.ContainerRef, Slot: slot}]
-		if sibling == nil || l.valueLock(sibling) != nil || len(sibling.reaches) > 1 && len(l.targets[field.ContainerRef].Unit.Releases) == 0 {
+		if sibling == nil || sibling.assignment != nil || l.valueLock(sibling) != nil || len(sibling.reaches) > 1 && len(l.targets[field.ContainerRef].Unit.Releases) == 0 {
 			continue
 		}
 		at, n := sibling.path, len(sibling.path)

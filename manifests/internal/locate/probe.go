@@ -2,6 +2,7 @@ package locate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -51,15 +52,27 @@ func (p *probes) add(place edit.Place, value splice.Value) {
 	*p = append(*p, edit.Write{Place: place, Value: value})
 }
 
-func (l *Locator) run(ctx context.Context, batch probes) (cascade.Delta, error) {
-	return sift(ctx, l, batch, func(writes []edit.Write) (cascade.Edits, error) {
+// A veto refuses probes for what they do. Nil refuses none.
+type veto func(cascade.Delta) error
+
+var errDisturbs = errors.New("it changes more than amounts")
+
+func disturbs(delta cascade.Delta) error {
+	if len(delta.Disturbed) > 0 {
+		return errDisturbs
+	}
+	return nil
+}
+
+func (l *Locator) run(ctx context.Context, batch probes, refuse veto) (cascade.Delta, error) {
+	return sift(ctx, l, batch, refuse, func(writes []edit.Write) (cascade.Edits, error) {
 		overlay, _, err := edit.Apply(l.Baseline.Repo(), writes)
 		return cascade.Edits{Files: overlay}, err
 	})
 }
 
-// sift renders probes, less any that break the render.
-func sift[Probe any](ctx context.Context, l *Locator, batch []Probe, edits func([]Probe) (cascade.Edits, error)) (cascade.Delta, error) {
+// sift renders probes, less any that break the render or are refused.
+func sift[Probe any](ctx context.Context, l *Locator, batch []Probe, refuse veto, edits func([]Probe) (cascade.Edits, error)) (cascade.Delta, error) {
 	var last cascade.Delta
 	_, err := bisect.Sift(ctx, batch, func(some []Probe) error {
 		edited, err := edits(some)
@@ -67,6 +80,9 @@ func sift[Probe any](ctx context.Context, l *Locator, batch []Probe, edits func(
 			return err
 		}
 		delta, err := l.Baseline.Try(ctx, edited)
+		if err == nil && refuse != nil {
+			err = refuse(delta)
+		}
 		if err == nil {
 			last = delta
 		}

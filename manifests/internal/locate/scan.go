@@ -1,6 +1,7 @@
 package locate
 
 import (
+	"bytes"
 	"path"
 	"regexp"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/snugbot/snug/manifests/internal/edit"
+	"github.com/snugbot/snug/manifests/internal/files"
 	"github.com/snugbot/snug/manifests/internal/splice"
 	"github.com/snugbot/snug/manifests/workload"
 )
@@ -20,9 +22,14 @@ type value struct {
 	resource workload.Resource
 	quoted   bool
 	reaches  []workload.Field
+	// assignment is set for the value of a KEY=value.
+	assignment *edit.Assignment
 }
 
 func (v *value) place() edit.Place {
+	if v.assignment != nil {
+		return edit.Place{Layer: v.assignment}
+	}
 	return edit.At(v.file, v.path)
 }
 
@@ -40,8 +47,8 @@ type scan struct {
 	// kinds has those of the objects that hold amounts or carry settings, and keys those at the top of releases' values.
 	kinds, keys map[string]bool
 
-	values, variables  []*value
-	documents, holders []*document
+	values, variables, assignments []*value
+	documents, holders             []*document
 }
 
 // maxInside is how many strings deep a value is looked for.
@@ -79,6 +86,25 @@ func (at spot) label() string {
 
 func (at spot) document(node *yaml.Node) *document {
 	return &document{Document: edit.Document{File: at.file, Path: at.path.To(), Node: node}, isPatch: at.isPatch}
+}
+
+// file scans a file. One that isn't named as YAML may hold it all the same, or be an env file.
+func (s *scan) file(at spot, data []byte) {
+	if s.text(at, data); files.IsData(at.file) {
+		return
+	}
+	for i, line := range slices.Collect(bytes.Lines(data)) {
+		if a := edit.ParseAssignment(string(line)); a != nil {
+			a.File, a.Line = at.file, i
+			s.assignment(a)
+		}
+	}
+}
+
+func (s *scan) assignment(a *edit.Assignment) {
+	if r, ok := s.amounts.match([]string{a.Name}, a.Value); ok {
+		s.assignments = append(s.assignments, &value{file: a.File, resource: r, assignment: a})
+	}
 }
 
 // text scans a file, or a string in one. Text that isn't YAML holds no candidate.
@@ -166,6 +192,13 @@ func (s *scan) scalar(at spot, node *yaml.Node) {
 	if r, ok := s.amounts.match(at.labels, text); ok {
 		s.values = append(s.values, &value{file: at.file, path: at.path.To(), resource: r, quoted: node.ShortTag() == yaml.NodeTagString})
 		return
+	}
+	if at.label() == "literals" {
+		if a := edit.ParseAssignment(text); a != nil {
+			a.File, a.Path = at.file, at.path.To()
+			s.assignment(a)
+			return
+		}
 	}
 	if r, ok := resourceIn(at.labels); ok && !strings.Contains(text, ": ") && variable.MatchString(text) {
 		s.variables = append(s.variables, &value{file: at.file, path: at.path.To(), resource: r})

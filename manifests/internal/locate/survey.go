@@ -73,7 +73,7 @@ func (l *Locator) runSurvey(ctx context.Context, fields []workload.Field) error 
 		if err != nil {
 			return err
 		}
-		found.text(spot{file: name, isPatch: l.Graph.IsPatch(name)}, data)
+		found.file(spot{file: name, isPatch: l.Graph.IsPatch(name)}, data)
 		if file := l.Graph.Kustomization(path.Dir(name)); kustomization.IsFile(name) && file != nil && !file.IsComponent() {
 			layers = append(layers, layer{file: name, breadth: len(l.Graph.Below(path.Dir(name))), File: file})
 		}
@@ -82,11 +82,15 @@ func (l *Locator) runSurvey(ctx context.Context, fields []workload.Field) error 
 	// A chart would be given a mark in its own defaults.
 	found.holders = slices.DeleteFunc(found.holders, func(doc *document) bool { return len(doc.Path) == 1 && l.isDefaults(doc.File) })
 
-	delta, err := l.probeValues(ctx, found.values, marking(found, layers))
+	delta, err := l.probeValues(ctx, found.values, marking(found, layers), nil)
 	if err != nil {
 		return err
 	}
-	for _, v := range found.values {
+	// A generated ConfigMap that the cluster gets must stay as it is, so what it feeds is left to a patch.
+	if _, err := l.probeValues(ctx, found.assignments, nil, disturbs); err != nil {
+		return err
+	}
+	for _, v := range slices.Concat(found.values, found.assignments) {
 		for _, field := range v.reaches {
 			l.winners[field] = v
 		}
@@ -94,7 +98,7 @@ func (l *Locator) runSurvey(ctx context.Context, fields []workload.Field) error 
 	l.readMarks(delta, found, layers)
 
 	// These are probed apart, since a probe in a variable's place hides its definition.
-	if _, err := l.probeValues(ctx, found.variables, nil); err != nil {
+	if _, err := l.probeValues(ctx, found.variables, nil, nil); err != nil {
 		return err
 	}
 	for _, v := range found.variables {
@@ -136,13 +140,13 @@ func (l *Locator) index() *scan {
 }
 
 // probeValues gives each value a quantity of its own, beside other probes, and notes what it reaches.
-func (l *Locator) probeValues(ctx context.Context, values []*value, others probes) (cascade.Delta, error) {
+func (l *Locator) probeValues(ctx context.Context, values []*value, others probes, refuse veto) (cascade.Delta, error) {
 	var batch probes
 	texts := make([]string, len(values))
 	for i, v := range values {
 		texts[i] = batch.amount(v.place(), v.resource)
 	}
-	delta, err := l.run(ctx, append(batch, others...))
+	delta, err := l.run(ctx, append(batch, others...), refuse)
 	reached := reach(delta)
 	for i, v := range values {
 		v.reaches = reached[texts[i]]

@@ -100,7 +100,7 @@ func (l *Locator) probePaths(ctx context.Context, paths []*valuePath) (map[workl
 	for i, path := range paths {
 		texts[path] = probeText(i, path.resource)
 	}
-	delta, err := sift(ctx, l, paths, func(some []*valuePath) (cascade.Edits, error) {
+	delta, err := sift(ctx, l, paths, nil, func(some []*valuePath) (cascade.Edits, error) {
 		values := map[string]map[string]map[string]any{}
 		for _, path := range some {
 			if values[path.unit.ID] == nil {

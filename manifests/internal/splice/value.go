@@ -53,6 +53,9 @@ func Map(entries ...Entry) Value {
 // List is a list.
 func List(items ...Value) Value { return Value{kind: listKind, tag: yaml.NodeTagSeq, items: items} }
 
+// Scalar returns the text of a value that is neither a map nor a list.
+func (v *Value) Scalar() string { return v.text }
+
 func (v *Value) isNull() bool { return v.tag == "" }
 
 // size is the number of entries or items.
