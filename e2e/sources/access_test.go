@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -92,7 +93,8 @@ func TestWaysIn(t *testing.T) {
 		return user == "me" && password == "s3cret"
 	}))
 	tenant := serve(t, guarded(t, "/prometheus", func(r *http.Request) bool {
-		return r.Header.Get("X-Scope-OrgID") == "a|b" && r.Header.Get("Thanos-Tenant") == "a|b" && r.URL.Query().Get("partial_response") == "false"
+		return r.Header.Get("X-Scope-OrgID") == "a|b" && r.Header.Get("Thanos-Tenant") == "a|b" &&
+			r.URL.Query().Get("partial_response") == "false" && r.URL.Query().Get("deny_partial_response") == "1"
 	}))
 	secure := httptest.NewTLSServer(guarded(t, "", bearer))
 	defer secure.Close()
@@ -126,15 +128,34 @@ func TestAServiceIsReachedThroughTheAPIServer(t *testing.T) {
 }
 
 func TestAWarnedReplyLowersNothing(t *testing.T) {
-	front, _ := watched(t, prometheus(t).URL, func(reply []byte) []byte {
-		if !bytes.Contains(reply, []byte(`"matrix"`)) {
-			return reply
-		}
-		return append([]byte(`{"warnings":["store gateway is down"],`), reply[1:]...)
-	})
-	reading := read(t, from(front.URL, named("db")))
+	warned := func(warning string) recommender.Reading {
+		front, _ := watched(t, prometheus(t).URL, func(reply []byte) []byte {
+			if !bytes.Contains(reply, []byte(`"matrix"`)) {
+				return reply
+			}
+			return append([]byte(`{"warnings":["`+warning+`"],`), reply[1:]...)
+		})
+		return read(t, from(front.URL, named("db")))
+	}
+	check(t, "doubt after a remark", warned("PromQL info: metric might not be a counter").Recommendations[0].Doubt, "")
+	reading := warned("store gateway is down")
 	check(t, "doubt", reading.Recommendations[0].Doubt, "Prometheus warned that its reply may be partial")
 	check(t, "the warning is passed on", says(reading.Warnings, "store gateway is down"), true)
+}
+
+func TestWhatVictoriaMetricsRefusesIsSplit(t *testing.T) {
+	next, _ := relay(t, prometheus(t).URL, nil)
+	strict := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		first, _ := strconv.ParseFloat(r.FormValue("start"), 64)
+		last, _ := strconv.ParseFloat(r.FormValue("end"), 64)
+		if last-first > (5 * day).Seconds() {
+			http.Error(w, `{"status":"error","errorType":"422","error":"too many series"}`, http.StatusUnprocessableEntity)
+			return
+		}
+		r.URL.RawQuery, r.Body, r.ContentLength = r.Form.Encode(), http.NoBody, 0
+		next.ServeHTTP(w, r)
+	}))
+	check(t, "recommendation", only(t, from(strict.URL, named("replaced"))), only(t, from(prometheus(t).URL, named("replaced"))))
 }
 
 func TestQueriesDoNotGrowWithContainers(t *testing.T) {

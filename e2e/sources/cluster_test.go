@@ -146,10 +146,19 @@ func history() []lab.Series {
 	}
 	add(pod{"shop", "bare", []string{"<none>/<none>"}, ago(2 * day), end, flat(1), flat(mi), ""})
 	add(pod{"shop", "static", []string{"Node/one"}, ago(2 * day), end, flat(1), flat(mi), ""})
+	add(pod{"unlinked", "api-a-x", []string{"ReplicaSet/api-a"}, ago(2 * day), end, flat(1), flat(mi), ""})
 	add(pod{"unowned", "stray", nil, ago(2 * day), end, flat(1), flat(mi), ""})
 
 	killed := deployment("killed", "a", flat(0.1), flat(200*mi))
 	add(killed, killed.killed(256*mi, ago(20*time.Hour), ago(10*time.Hour), lastKill))
+	// It ends for another reason, in the middle of a step, while its one kill is on show.
+	crashed, crash := deployment("crashed", "a", flat(0.1), flat(200*mi)), ago(time.Hour)
+	shown := crashed.killed(256*mi, lastKill, crash)
+	shown[0].To = crash
+	add(crashed, shown, []lab.Series{
+		crashed.between(ago(day), lastKill).series("kube_pod_container_status_last_terminated_reason", flat(1), labels{"reason": "Completed"}),
+		crashed.between(crash, end).series("kube_pod_container_status_last_terminated_reason", flat(1), labels{"reason": "Error"}),
+	})
 	stillborn := deployment("stillborn", "a", nil, nil).between(ago(20*time.Minute), end)
 	found = slices.Concat(found, stillborn.all()[2:], stillborn.killed(64*mi, ago(19*time.Minute)))
 

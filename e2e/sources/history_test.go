@@ -81,6 +81,8 @@ func TestEveryWorkloadGetsItsOwnPods(t *testing.T) {
 		"shop/Deployment/garbled/app":      {amounts(100, 100), 1},
 		"shop/Deployment/doubled/app":      {amounts(200, 200), 1},
 		"shop/Deployment/killed/app":       {amounts(100, 200), 1},
+		"shop/Deployment/crashed/app":      {amounts(100, 200), 1},
+		"unlinked/ReplicaSet/api-a/app":    {amounts(1000, 1), 1},
 		"shop/Deployment/held/app":         {amounts(200, 100), 1},
 		"shop/Deployment/restarted/app":    {amounts(100, 100), 1},
 		"shop/Deployment/stillborn/app":    {workload.Amounts{}, 0},
@@ -93,7 +95,8 @@ func TestEveryWorkloadGetsItsOwnPods(t *testing.T) {
 		skipped = append(skipped, skip.Name+" "+string(skip.Resource)+" "+string(skip.Reason))
 	}
 	check(t, "skips", skipped, []string{"stillborn cpu not-enough-history", "young  not-enough-history"})
-	for _, part := range []string{"several clusters", "pods in unowned, such as stray", "NaN values: 2; duplicate samples: 49; counter resets: 2"} {
+	for _, part := range []string{"several clusters", "pods in unowned, such as stray", "no kube_replicaset_owner for unlinked/ReplicaSet/api-a",
+		"NaN values: 2; duplicate samples: 49; counter resets: 2"} {
 		if !says(reading.Warnings, part) {
 			t.Errorf("no warning says %q: %q", part, reading.Warnings)
 		}
@@ -151,6 +154,8 @@ func TestOOMKills(t *testing.T) {
 		{"each restart is one", "killed", ago(2 * day), kills{3, lastKill.Truncate(5 * time.Minute), 256 * mi, 256 * mi}},
 		{"only those in the window", "killed", ago(5 * time.Hour), kills{1, lastKill.Truncate(5 * time.Minute), 256 * mi, 256 * mi}},
 		{"an old one that still shows is none", "killed", ago(2 * time.Hour), kills{}},
+		{"a restart for another reason is none", "crashed", ago(2 * day), kills{1, lastKill.Truncate(5 * time.Minute), 256 * mi, 256 * mi}},
+		{"nor is it with the kill before the window", "crashed", ago(2 * time.Hour), kills{}},
 		{"before any sample", "stillborn", ago(day), kills{1, ago(23 * time.Minute), 64 * mi, 64 * mi}},
 	} {
 		s := from(prometheus(t).URL, named(test.workload))

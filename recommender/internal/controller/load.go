@@ -15,8 +15,12 @@ import (
 	"github.com/snugbot/snug/recommender/sizing"
 )
 
-// overlap is how much is read again, for samples that reached Prometheus late.
-const overlap = 2 * prometheus.Step
+const (
+	// overlap is how much is read again, for samples that reached Prometheus late.
+	overlap = 2 * prometheus.Step
+	// settling is how long a step of CPU waits for its last samples, since only its first reading counts.
+	settling = 2 * time.Minute
+)
 
 // load reads the whole past of containers that have just appeared and, when due, what is new of the others.
 func (p *pass) load(ctx context.Context, due bool) error {
@@ -32,15 +36,16 @@ func (p *pass) load(ctx context.Context, due bool) error {
 			}
 		}
 	}
-	if err := p.loadInto(ctx, known); err != nil {
+	if err := p.loadInto(ctx, known, p.now.Add(-settling)); err != nil {
 		return err
 	}
-	return p.loadInto(ctx, fresh)
+	return p.loadInto(ctx, fresh, time.Time{})
 }
 
 // loadInto brings containers up to now, with one set of queries for them all.
-func (p *pass) loadInto(ctx context.Context, wanted map[*checkpoint.Container]*tracker) error {
+func (p *pass) loadInto(ctx context.Context, wanted map[*checkpoint.Container]*tracker, settled time.Time) error {
 	scope := p.scope(wanted)
+	scope.Settled = settled
 	if len(wanted) == 0 || !scope.Window.Since.Before(p.now) {
 		return nil
 	}

@@ -137,7 +137,7 @@ func proxied(o Options, cluster *rest.Config) (*url.URL, http.RoundTripper, erro
 	return address.JoinPath("api/v1/namespaces", parts[1], "services", parts[2], "proxy", parts[3]), next, nil
 }
 
-// complete names the tenant, and asks Thanos to fail rather than answer in part.
+// complete names the tenant, and asks Thanos and VictoriaMetrics to fail rather than answer in part.
 type complete struct {
 	next   http.RoundTripper
 	tenant string
@@ -147,6 +147,8 @@ func (c complete) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	query := request.URL.Query()
 	query.Set("partial_response", "false")
+	// VictoriaMetrics marks a partial reply in a field of its own, and with no warning.
+	query.Set("deny_partial_response", "1")
 	request.URL.RawQuery = query.Encode()
 	if c.tenant != "" {
 		request.Header.Set("X-Scope-OrgID", c.tenant)

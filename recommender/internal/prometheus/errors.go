@@ -19,7 +19,8 @@ func tooMuch(err error) bool {
 	if !ok {
 		return false
 	}
-	return refusal.Type == v1.ErrExec || refusal.Type == v1.ErrTimeout || strings.HasSuffix(refusal.Msg, ": 422") ||
+	// VictoriaMetrics gives the status as the type.
+	return refusal.Type == v1.ErrExec || refusal.Type == v1.ErrTimeout || refusal.Type == "422" || strings.HasSuffix(refusal.Msg, ": 422") ||
 		refusal.Type == v1.ErrBadData && strings.Contains(refusal.Msg, "exceed") ||
 		refusal.Type == v1.ErrServer && (strings.Contains(refusal.Detail, `"timeout"`) || strings.HasSuffix(refusal.Msg, ": 504"))
 }

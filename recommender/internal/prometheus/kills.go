@@ -24,7 +24,8 @@ const (
 )
 
 // kills finds the OOM kills of the containers with these names. The reason stays on show until the container next ends,
-// so a kill is the step in which it appears, or in which the container restarts with it on show.
+// so a kill is the step in which it appears, or in which the container restarts with it on show, unless another reason
+// takes its place in that step.
 func (l *load) kills(ctx context.Context, names []string) error {
 	last := func(by, metrics, over string, more ...string) string {
 		matchers := slices.Concat(l.place, []string{beginsWith("container", names)}, more)
@@ -37,23 +38,26 @@ func (l *load) kills(ctx context.Context, names []string) error {
 	withShown := func(metrics, over string, more ...string) string {
 		return shown(over) + " * on (pod, container) group_left () " + last("pod, container", metrics, over, more...)
 	}
-	// A first kill is one kill, both before the restart and after it.
+	// A first kill is one kill, both before the restart and after it. The count is negative where another reason shows too.
 	restarts := func(over string) string {
-		return "clamp_min(" + withShown(restartMetrics, over) + ", 1) or " + shown(over)
+		other := last("pod, uid, container", killedMetrics, over, `reason!="`+killedReason+`"`)
+		return fmt.Sprintf("(clamp_min(%s, 1) or %s) * (-(%s == 1) or %[2]s)", withShown(restartMetrics, over), shown(over), other)
 	}
 
 	type event struct {
 		instance
 		at model.Time
 	}
-	counts, events := map[instance]model.SampleValue{}, map[event]bool{}
+	latest, events := map[instance]model.SamplePair{}, map[event]bool{}
 	window := l.scope.Window
 	follow := query{step: Step, edges: true, text: restarts, visit: func(series *model.SampleStream, length time.Duration) {
 		who := instanceOf(series.Metric)
 		series.Values = slices.DeleteFunc(series.Values, func(point model.SamplePair) bool {
-			fresh := point.Value != counts[who]
-			counts[who] = point.Value
-			return !fresh || !point.Timestamp.Time().After(window.Since)
+			previous := latest[who]
+			latest[who] = point
+			replaced := point.Value < 0 && previous.Value > 0 && point.Timestamp.Sub(previous.Timestamp) <= length
+			fresh := point.Value != previous.Value && point.Value != -previous.Value
+			return !fresh || replaced || !point.Timestamp.Time().After(window.Since)
 		})
 		for _, point := range series.Values {
 			events[event{who, point.Timestamp}] = true

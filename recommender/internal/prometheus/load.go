@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -89,15 +90,18 @@ func (l *load) all(ctx context.Context, namespace string) error {
 	for _, metric := range slices.Sorted(maps.Keys(ownerMetrics)) {
 		selectors = append(selectors, l.selector(string(metric), l.place...))
 	}
-	series, warnings, _, err := l.api.Series(ctx, selectors, l.scope.Window.Since.Add(-Step), l.scope.Window.Until)
+	series, err := l.index(ctx, selectors, l.scope.Window.Since.Add(-Step), l.scope.Window.Until)
 	if err != nil {
 		return err
 	}
-	l.heed(warnings)
 	if clusters := labelValues(series, "cluster"); len(clusters) > 1 {
 		l.warn("holds several clusters, so the busiest counts; choose one with --prometheus-label cluster=%s", clusters[0])
 	}
-	l.owners = newOwners(namespace, series)
+	var unlinked []workload.Ref
+	if l.owners, unlinked = newOwners(namespace, series); len(unlinked) > 0 {
+		first := slices.MinFunc(unlinked, workload.Ref.Compare)
+		l.warn("has no kube_%s_owner for %s, so its pods count for no workload above it; keep that series", strings.ToLower(first.Kind), first)
+	}
 	l.owners.narrow(l.scope.Filter)
 	l.points = min(mostPoints, max(leastPoints, replyPoints/max(1, len(l.owners))))
 	if l.scope.Filter.Name != "" && len(l.owners) > 0 {
@@ -121,6 +125,21 @@ func (l *load) all(ctx context.Context, namespace string) error {
 	return group.Wait()
 }
 
+// index lists series, and halves a time that has too many of them, as the pods of a frequent CronJob can be.
+func (l *load) index(ctx context.Context, selectors []string, from, to time.Time) ([]model.LabelSet, error) {
+	series, warnings, _, err := l.api.Series(ctx, selectors, from, to)
+	if length := to.Sub(from); tooMuch(err) && length > time.Hour {
+		earlier, err := l.index(ctx, selectors, from, from.Add(length/2))
+		if err != nil {
+			return nil, err
+		}
+		later, err := l.index(ctx, selectors, from.Add(length/2), to)
+		return append(earlier, later...), err
+	}
+	l.heed(warnings)
+	return series, err
+}
+
 // labelValues returns the values of a label, in order.
 func labelValues(series []model.LabelSet, name model.LabelName) []string {
 	found := map[string]bool{}
@@ -138,6 +157,9 @@ func (l *load) warn(format string, args ...any) {
 
 func (l *load) heed(warnings v1.Warnings) {
 	for _, warning := range warnings {
+		if strings.HasPrefix(warning, "PromQL info") {
+			continue // Thanos and late releases of Prometheus 2 list remarks on a query as warnings
+		}
 		// The server's words stay out of Partial, which may be shown on a forge.
 		l.history.Partial = "Prometheus warned that its reply may be partial"
 		l.warn("may have answered in part, so nothing is lowered: %.200q", warning)

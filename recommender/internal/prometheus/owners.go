@@ -24,7 +24,8 @@ var ownerMetrics = map[model.LabelValue]struct {
 // several if it was adopted, or its name was used again, and then counts for each.
 type owners map[string][]workload.Ref
 
-func newOwners(namespace string, series []model.LabelSet) owners {
+// newOwners also returns the ReplicaSets and Jobs that have pods and no series of their own.
+func newOwners(namespace string, series []model.LabelSet) (found owners, unlinked []workload.Ref) {
 	parents := map[workload.Ref][]workload.Ref{}
 	for _, labels := range series {
 		metric, ok := ownerMetrics[labels[model.MetricNameLabel]]
@@ -41,21 +42,25 @@ func newOwners(namespace string, series []model.LabelSet) owners {
 		}
 		parents[child] = known
 	}
-	found := owners{}
+	found = owners{}
 	for child, direct := range parents {
 		if child.Kind != "Pod" {
 			continue
 		}
 		var tops []workload.Ref
 		for _, parent := range direct {
-			if tops = append(tops, parents[parent]...); len(parents[parent]) == 0 {
+			above, described := parents[parent]
+			if tops = append(tops, above...); len(above) == 0 {
 				tops = append(tops, parent)
+			}
+			if !described && (parent.Kind == "ReplicaSet" || parent.Kind == "Job") {
+				unlinked = append(unlinked, parent)
 			}
 		}
 		slices.SortFunc(tops, workload.Ref.Compare)
 		found[child.Name] = slices.Compact(tops)
 	}
-	return found
+	return found, unlinked
 }
 
 // narrow leaves the workloads that pass the filter. Other pods stay known.

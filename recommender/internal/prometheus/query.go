@@ -11,9 +11,13 @@ import (
 
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/snugbot/snug/recommender/internal/source"
 )
+
+// longestPattern keeps a query well within the 16 KB that VictoriaMetrics takes, and the 8 KB of many a proxy's URL.
+const longestPattern = 1000
 
 // A query asks for one value about each step of a window.
 type query struct {
@@ -27,8 +31,9 @@ type query struct {
 }
 
 // pieces cuts a window into ranges. Whole steps lie on the clock's multiples, since query frontends move them there
-// anyway, and so that every run sees the same ones.
-func (q query) pieces(w source.Window, points int) []v1.Range {
+// anyway, and so that every run sees the same ones. Without edges, one that ends after settled is left out, unless that
+// is zero.
+func (q query) pieces(w source.Window, settled time.Time, points int) []v1.Range {
 	since, until := w.Since.Truncate(time.Millisecond), w.Until.Truncate(time.Millisecond)
 	first, last := since.Add(q.step-1).Truncate(q.step), until.Truncate(q.step)
 	var pieces []v1.Range
@@ -43,6 +48,8 @@ func (q query) pieces(w source.Window, points int) []v1.Range {
 	}
 	if q.edges {
 		single(since, first)
+	} else if !settled.IsZero() && settled.Before(last) {
+		last = settled.Truncate(q.step)
 	}
 	for start := first; start.Before(last); {
 		end := start.Add(min(last.Sub(start), time.Duration(points)*q.step))
@@ -56,7 +63,7 @@ func (q query) pieces(w source.Window, points int) []v1.Range {
 }
 
 func (l *load) run(ctx context.Context, q query, w source.Window) error {
-	for _, piece := range q.pieces(w, l.points) {
+	for _, piece := range q.pieces(w, l.scope.Settled, l.points) {
 		if err := l.fetch(ctx, q, piece); err != nil {
 			return err
 		}
@@ -130,12 +137,16 @@ func (c *Client) selector(metric string, matchers ...string) string {
 	return metric + "{" + strings.Join(all, ",") + "}"
 }
 
-// beginsWith matches a label that begins with any of the texts.
+// beginsWith matches a label that begins with any of the texts. Many texts are cut short, and then it matches more.
 func beginsWith(label string, texts []string) string {
-	quoted := make([]string, len(texts))
-	for i, text := range texts {
-		quoted[i] = regexp.QuoteMeta(text)
+	for length := validation.DNS1123SubdomainMaxLength; ; length /= 2 {
+		quoted := make([]string, len(texts))
+		for i, text := range texts {
+			quoted[i] = regexp.QuoteMeta(text[:min(length, len(text))])
+		}
+		slices.Sort(quoted)
+		if pattern := strings.Join(slices.Compact(quoted), "|"); len(pattern) <= longestPattern {
+			return label + "=~" + strconv.Quote("("+pattern+").*")
+		}
 	}
-	slices.Sort(quoted)
-	return label + "=~" + strconv.Quote("("+strings.Join(slices.Compact(quoted), "|")+").*")
 }

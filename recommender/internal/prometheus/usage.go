@@ -44,8 +44,14 @@ func (l *load) usage() []query {
 		}},
 	}
 	// A rate spreads a pod that ran for one minute over the whole step. A slope looks only at the time that it ran.
-	if jobs := l.owners.prefixes(estimate.Circumstances{}.RunsToCompletion); len(jobs) > 0 {
-		queries = append(queries, query{step: Step, visit: l.each(takeCPU), text: func(over string) string {
+	isJob := estimate.Circumstances{}.RunsToCompletion
+	if jobs := l.owners.prefixes(isJob); len(jobs) > 0 {
+		visit := func(series *model.SampleStream, length time.Duration) {
+			if slices.ContainsFunc(l.owners[string(series.Metric["pod"])], isJob) {
+				l.each(takeCPU)(series, length)
+			}
+		}
+		queries = append(queries, query{step: Step, visit: visit, text: func(over string) string {
 			return fmt.Sprintf("max by (pod, container) (deriv(%s%s)) > 0", l.cadvisor(cpuMetric, beginsWith("pod", jobs)), over)
 		}})
 	}

@@ -21,6 +21,9 @@ type VPA = vpav1.VerticalPodAutoscaler
 type Scope struct {
 	Filter workload.Filter
 	Window Window
+	// Settled, unless it is zero, is the time after which samples may still be on their way to Prometheus. A rate that
+	// lacks its last samples is too low, so no whole step that ends later is read.
+	Settled time.Time
 	// Tuning may be nil.
 	Tuning func(workload.ContainerRef) sizing.Tuning
 }
