@@ -127,8 +127,10 @@ func TestAnUpstreamCheckpointIsContinuedOnce(t *testing.T) {
 		status: {version: v3, firstSampleStart: %q, lastSampleStart: %q, totalSamplesCount: 4320,
 			cpuHistogram: {bucketWeights: {"30": 10000}}, memoryHistogram: {bucketWeights: {"30": 10000}}}}`, stamp(72*time.Hour), stamp(time.Minute))
 	s.metrics.Feed(s.name, now(pod, "100m", "100Mi"))
+	must(t, s.client.Status().Patch(t.Context(), s.get("api"), client.RawPatch(types.MergePatchType, []byte(`{"status": {"observedGeneration": 0}}`))))
 	s.start()
-	must(t, s.client.Delete(t.Context(), s.await("api", millicores(700, 900), mebibytes(670, 900), confident)))
+	noOldGeneration := func(v *vpa) bool { return v.Status.ObservedGeneration == nil }
+	must(t, s.client.Delete(t.Context(), s.await("api", millicores(700, 900), mebibytes(670, 900), confident, noOldGeneration)))
 	s.serve("Deployment", "api")
 	s.await("api", millicores(100, 160))
 }
@@ -151,10 +153,15 @@ func TestPrometheusGivesHistoryFromBeforeTheVPAUnlessItWasReset(t *testing.T) {
 		add("kube_pod_owner", func(time.Time) float64 { return 1 }, "owner_kind", "StatefulSet", "owner_name", name)
 	}
 	prometheus.Backfill(t, series)
-	service := s.start("--prometheus", prometheus.URL, "--interval", "500ms")
 
+	// A first try with the wrong cluster finds nothing, and must not pass for the history.
+	service := s.start("--prometheus", prometheus.URL, "--prometheus-label", "cluster=wrong")
 	s.workload("StatefulSet", "api", "app")
 	s.serve("StatefulSet", "api")
+	s.await("api", says(vpav1.RecommendationProvided, "NoSamples"))
+	service.Stop()
+
+	service = s.start("--prometheus", prometheus.URL, "--interval", "500ms")
 	s.operate("db", "db-a", "db-b")
 	s.await("api", millicores(500, 650), confident)
 	s.await("db", millicores(1000, 1300), confident)

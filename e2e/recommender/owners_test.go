@@ -88,7 +88,7 @@ func TestAKeptVPAHandsOverToTheTeamsOwn(t *testing.T) {
 			name, metadata, template("app"))
 	}
 	pod := s.pod("api", "app")
-	s.start()
+	service := s.start()
 	s.apply(label, s.name, "true")
 	s.awaitVPAs("api-deployment-snug", "web-deployment-snug")
 	kept := s.get("api-deployment-snug")
@@ -109,6 +109,9 @@ func TestAKeptVPAHandsOverToTheTeamsOwn(t *testing.T) {
 
 	// A team's VPA stays, even one that was copied with the label.
 	s.patch(s.get("api"), `{"metadata": {"labels": {"snugbot.io/kept": "true"}}}`)
+	// Once snug is the default recommender, what it kept under its old name is still its own.
+	service.Stop()
+	s.start("--name", "default")
 	s.apply(label, s.name, "false")
 	s.awaitVPAs("api")
 }

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
 
 	"github.com/snugbot/snug/manifests/workload"
@@ -35,7 +36,29 @@ func (p *pass) keep(ctx context.Context) error {
 			bare = append(bare, w)
 		}
 	}
-	return cmp.Or(append(failures, each(ctx, bare, p.create))...)
+	return cmp.Or(append(failures, each(ctx, bare, p.create), each(ctx, p.leftBehind(), p.claim))...)
+}
+
+// leftBehind returns the VPAs that snug kept under another name before it became the default recommender. No other
+// name claims any, so two recommenders never fight over one.
+func (p *pass) leftBehind() (found []*live.VPA) {
+	isDefault := sizing.Serves(p.Name, &sizing.VPA{})
+	for _, vpa := range p.view.VPAs {
+		if isDefault && sizing.Kept(vpa.VPA) && p.trackers[vpa.UID] == nil {
+			found = append(found, vpa)
+		}
+	}
+	return found
+}
+
+func (p *pass) claim(ctx context.Context, vpa *live.VPA) error {
+	_, err := p.client.Resource(live.VPAResource).Namespace(vpa.Namespace).Patch(ctx, vpa.Name, types.MergePatchType,
+		fmt.Appendf(nil, `{"metadata": {"resourceVersion": %q}, "spec": {"recommenders": [{"name": %q}]}}`, vpa.ResourceVersion, p.Name),
+		metav1.PatchOptions{FieldManager: "snug"})
+	if err != nil {
+		return fmt.Errorf("take over the kept VPA %s/%s: %w", vpa.Namespace, vpa.Name, err)
+	}
+	return nil
 }
 
 func (p *pass) wantsKept(ref workload.Ref) bool {

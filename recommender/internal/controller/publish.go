@@ -29,7 +29,7 @@ const patience = 5
 func (p *pass) publish(ctx context.Context, t *tracker) error {
 	old := t.vpa.VPA
 	next := t.status(p.vpas[t.Target], p.outage(t), p.now)
-	same := equality.Semantic.DeepEqual(status{old.Status.Recommendation, old.Status.Conditions}, next)
+	same := equality.Semantic.DeepEqual(status{old.Status.Recommendation, old.Status.Conditions, old.Status.ObservedGeneration}, next)
 	var unsaved error
 	if !same || p.now.Sub(t.savedAt) >= p.CheckpointInterval {
 		unsaved = ignoreRace(p.save(ctx, t, p.now))

@@ -30,6 +30,8 @@ type condition = vpav1.VerticalPodAutoscalerCondition
 type status struct {
 	Recommendation *vpav1.RecommendedPodResources `json:"recommendation"`
 	Conditions     []condition                    `json:"conditions"`
+	// ObservedGeneration is always nil, which removes the upstream's. Flux and Helm would wait for ever for that to catch up.
+	ObservedGeneration *int64 `json:"observedGeneration"`
 }
 
 // A cause is the reason and the message of a condition. Neither holds a figure that moves, or the status would too.
@@ -39,7 +41,7 @@ var (
 	shortHistory  = cause{"ShortHistory", "there are under 24 hours of history, so amounts may rise and don't fall"}
 	sparseHistory = cause{"SparseHistory", "the history has long gaps, so amounts may rise and don't fall"}
 	noSamples     = cause{"NoSamples", "there is no sample yet; if that lasts, check that the pods run and that their usage is measured"}
-	turnedOff     = cause{"TurnedOff", "the resourcePolicy turns off all that has been measured"}
+	turnedOff     = cause{source.TurnedOff, "the resourcePolicy turns off all that has been measured"}
 )
 
 func (s *status) add(kind vpav1.VerticalPodAutoscalerConditionType, value corev1.ConditionStatus, why cause) {

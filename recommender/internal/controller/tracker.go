@@ -78,6 +78,11 @@ func (p *pass) restoreFrom(ctx context.Context, shelf checkpoint.Shelf, t *track
 	if err != nil {
 		p.say(t.vpa, corev1.EventTypeWarning, "CheckpointUnreadable", fmt.Sprintf("history starts afresh: %v", err))
 	}
+	for _, c := range t.Containers {
+		if c.Last().IsZero() {
+			c.Loaded = time.Time{} // the address, tenant or labels of Prometheus may have been wrong until now
+		}
+	}
 	if t.Target == (workload.Ref{}) {
 		t.Target, t.unsaved = t.target(), true
 	}

@@ -21,6 +21,8 @@ import (
 const (
 	// MeasuredBySnug is the reason of a true RecommendationProvided.
 	MeasuredBySnug = "MeasuredBySnug"
+	// TurnedOff is the reason of a false RecommendationProvided when the policy leaves nothing to recommend.
+	TurnedOff = "TurnedOff"
 	// InvalidPolicy is a reason of ConfigUnsupported.
 	InvalidPolicy = "InvalidPolicy"
 )

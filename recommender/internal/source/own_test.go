@@ -40,3 +40,11 @@ func TestAKeptVPAIsNoRivalOfTheTeamsOwn(t *testing.T) {
 		t.Errorf("got %v, want only the team's", both)
 	}
 }
+
+func TestAVPAThatTurnsAllOffDoesNotLackHistory(t *testing.T) {
+	skips := statusesOf(t, `{kind: VerticalPodAutoscaler, metadata: {name: api}, spec: {targetRef: {kind: Deployment, name: api}},
+  status: {conditions: [{type: RecommendationProvided, status: "False", reason: TurnedOff}]}}`).Skips
+	if len(skips) != 1 || skips[0].Reason != workload.Policy {
+		t.Errorf("the skips are %v, want policy", skips)
+	}
+}

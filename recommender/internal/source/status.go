@@ -53,17 +53,26 @@ func Statuses(vpas []VPA, filter workload.Filter) (Result, error) {
 		}
 	}
 	for _, vpa := range result.VPAs {
-		ref := target(vpa)
-		if broken := Condition(&vpa, vpav1.ConfigUnsupported); !served[ref] && broken.Reason == InvalidPolicy {
-			result.Skips = append(result.Skips, workload.ContainerRef{Ref: ref}.Skip("", workload.InvalidPolicy, "%s", broken.Message))
-		} else if !served[ref] {
-			result.Skips = append(result.Skips, workload.ContainerRef{Ref: ref}.Skip("", workload.NotEnoughHistory,
-				"%s has no recommendation yet; if that lasts, check that a recommender serves it and that its pods run",
-				describe(vpa.Namespace, vpa.Name)))
+		if !served[target(vpa)] {
+			result.Skips = append(result.Skips, whyNone(vpa))
 		}
 	}
 	result.sort()
 	return result, nil
+}
+
+// whyNone says why a VPA recommends nothing.
+func whyNone(vpa VPA) workload.Skip {
+	ref, name := workload.ContainerRef{Ref: target(vpa)}, describe(vpa.Namespace, vpa.Name)
+	switch broken := Condition(&vpa, vpav1.ConfigUnsupported); {
+	case broken.Reason == InvalidPolicy:
+		return ref.Skip("", workload.InvalidPolicy, "%s", broken.Message)
+	case Condition(&vpa, vpav1.RecommendationProvided).Reason == TurnedOff:
+		return ref.Skip("", workload.Policy, "sizing is turned off by the resourcePolicy in %s; change that to have it sized", name)
+	default:
+		return ref.Skip("", workload.NotEnoughHistory,
+			"%s has no recommendation yet; if that lasts, check that a recommender serves it and that its pods run", name)
+	}
 }
 
 func describe(namespace, name string) string {
