@@ -21,6 +21,15 @@ type Recommendation struct {
 	Steps []Step
 }
 
+// UpstreamMinimum returns the upstream recommender's minimum for a whole pod, and whether the target is just a share of
+// that and so no measurement.
+func (r Recommendation) UpstreamMinimum(resource workload.Resource) (minimum workload.Amount, idle bool) {
+	if minimum = 25; resource == workload.Memory {
+		minimum = 250 * workload.Mi
+	}
+	return minimum, r.Listed > 0 && r.Estimates[resource].Target == minimum/workload.Amount(r.Listed)
+}
+
 // An Estimate is the need for one resource. A request between the bounds is good enough to leave alone.
 type Estimate struct {
 	Lower, Target, Upper workload.Amount

@@ -2,6 +2,7 @@ package sizing
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -34,9 +35,24 @@ func validate(vpa *VPA, running, others []string) ([]string, error) {
 		case seen[name]:
 			warnings = append(warnings, fmt.Sprintf("VPA %s repeats the policy for %q, and only one counts; merge them", nameOf(vpa), name))
 		}
+		for _, unknown := range unknownResources(entry) {
+			warnings = append(warnings, fmt.Sprintf("VPA %s names the resource %q in its policy for %q, which has no effect; write cpu or memory", nameOf(vpa), unknown, name))
+		}
 		seen[name] = true
 	}
 	return warnings, nil
+}
+
+// unknownResources returns the names that the CRD lets through and that mean nothing, such as CPU or mem.
+func unknownResources(entry vpav1.ContainerResourcePolicy) []corev1.ResourceName {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(entry.MinAllowed)), maps.Keys(entry.MaxAllowed))
+	if entry.ControlledResources != nil {
+		names = append(names, *entry.ControlledResources...)
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name corev1.ResourceName) bool {
+		return name == corev1.ResourceCPU || name == corev1.ResourceMemory
+	})
 }
 
 func validateName(name string) error {
@@ -68,6 +84,10 @@ func validateEntry(entry vpav1.ContainerResourcePolicy) error {
 		most, err := r.Amount(entry.MaxAllowed[corev1.ResourceName(r)])
 		if err != nil {
 			return fmt.Errorf("maxAllowed: %w; correct it", err)
+		}
+		// 512m is half a byte, and a pod that is sized to it never starts.
+		if written := entry.MaxAllowed[corev1.ResourceName(r)]; r == workload.Memory && most > 0 && most < workload.Mi {
+			return fmt.Errorf("maxAllowed memory %s is under 1Mi; write it with a unit such as Mi or Gi", written.String())
 		}
 		if most > 0 && least > most {
 			return fmt.Errorf("minAllowed %s %s is above maxAllowed %s; lower the one or raise the other", r, r.Format(least), r.Format(most))

@@ -32,7 +32,7 @@ func (o Owner) In(namespace string) workload.Ref {
 }
 
 // Climb returns an owner and the workloads that it belongs to, the nearest first. Labels and names play no part. It
-// ends at the first that find doesn't know, such as one of an operator's kind, which it includes. After a Rollout
+// ends at the first that find doesn't know, such as one of an operator's kind, which it includes. Before a Rollout
 // comes the workload that lends it a template.
 func Climb(namespace string, next Owner, find func(Owner) *Workload) []workload.Ref {
 	var refs []workload.Ref
@@ -43,9 +43,10 @@ func Climb(namespace string, next Owner, find func(Owner) *Workload) []workload.
 		} else if w.UID != next.UID {
 			break // the owner is gone, and another has its name
 		}
-		if refs, next = append(refs, next.In(namespace)), w.owner; w.lender.Name != "" {
+		if w.lender.Name != "" {
 			refs = append(refs, w.lender)
 		}
+		refs, next = append(refs, next.In(namespace)), w.owner
 	}
 	return refs
 }

@@ -55,6 +55,11 @@ func TestNewPodsAreSized(t *testing.T) {
 		"a cap that is no amount": {vpa: policy(`containerName: app, maxAllowed: {cpu: lots}`), pod: large, want: written},
 		"doubt lowers nothing":    {status: `conditions: [{type: LowConfidence, status: "True"}]`, pod: large, want: written},
 		"two VPAs":                {other: `{kind: VerticalPodAutoscaler, metadata: {name: rival}, spec: {targetRef: {kind: Deployment, name: api}}}`, pod: large, want: written},
+		"a renamed container doesn't halve the upstream's minimum": {
+			other: `{kind: VerticalPodAutoscaler, metadata: {name: api}, spec: {targetRef: {kind: Deployment, name: api}}, status: {recommendation: {containerRecommendations: [
+				{containerName: app, target: {cpu: 12m, memory: 125Mi}}, {containerName: old, target: {cpu: 12m, memory: 125Mi}}]}}}`,
+			pod: large, want: "app 25m 250Mi 50m 500Mi",
+		},
 		"a kept VPA makes way": {
 			other: `{kind: VerticalPodAutoscaler, metadata: {name: kept, labels: {snugbot.io/kept: "true"}, ownerReferences: [{name: api}]}, spec: {targetRef: {kind: Deployment, name: api}}}`,
 			pod:   large, want: "app 200m 256Mi 400m 512Mi",
@@ -164,5 +169,11 @@ func TestARolloutIsSizedByTheVPAOfItsTemplateAndHeldByItsOwnHPA(t *testing.T) {
 	pod := podOf("canary", `containers: [{name: app, resources: {requests: {cpu: 1, memory: 1Gi}}}]`)
 	if got, want := sizes(admit(t, h.failOpen(h.admitPod), pod)), "app 1 256Mi - -"; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+
+	must(0, h.cluster.vpas.Add(parseVPA(decode(toJSON(`{metadata: {namespace: shop, name: own},
+		spec: {targetRef: {kind: Rollout, name: canary}, updatePolicy: {updateMode: "Off"}}}`)))))
+	if got, want := sizes(admit(t, h.failOpen(h.admitPod), pod)), "app 1 1Gi - -"; got != want {
+		t.Errorf("under a VPA of its own that is off it got %s, want %s", got, want)
 	}
 }

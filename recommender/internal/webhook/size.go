@@ -76,6 +76,10 @@ func (s subject) courses(r workload.Resource) []*sizing.Course {
 			input.Recommendation = s.recommendations[found]
 		}
 		courses[i] = rules.Course(input)
+		// The upstream also gives a share to each name that a container has had.
+		if minimum, idle := input.Recommendation.UpstreamMinimum(r); idle {
+			courses[i].Floor(workload.Requests, minimum/workload.Amount(len(s.Running())), workload.UpstreamMinimum, "")
+		}
 		if podLimit {
 			courses[i].Ceiling(workload.Limits, s.Budget.Limits[r], workload.DoesNotFit, "")
 		}
