@@ -34,7 +34,6 @@ recommender:
   # Replicas beyond the first stand by. Shards divide the namespaces, and each is a Deployment.
   replicas: 1
   shards: 1
-  interval: 1m
   resources:
     requests: {cpu: 50m, memory: 128Mi}
   extraArgs: []
@@ -43,6 +42,7 @@ recommender:
 webhook:
   enabled: true
   replicas: 2
+  # The API server must reach the pods here. A private GKE cluster's firewall lets 10250 through.
   port: 9443
   # The longest that a webhook which is down delays a pod.
   timeoutSeconds: 3

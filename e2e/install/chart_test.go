@@ -89,6 +89,11 @@ func TestTheChartRendersTheSameBytesTwice(t *testing.T) {
 	if strings.Contains(first, "caBundle:") || strings.Contains(first, "kind: Secret") {
 		t.Error("the render holds what the webhook writes")
 	}
+	for _, object := range parse(t, first) {
+		if len(object.List("webhooks")) > 0 && object.Text("metadata", "annotations", "admissions.enforcer/disabled") != "true" {
+			t.Errorf("AKS would rewrite %s", object.Ref())
+		}
+	}
 }
 
 func TestEachPartCanBeTurnedOff(t *testing.T) {

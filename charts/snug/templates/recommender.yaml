@@ -1,6 +1,6 @@
 {{- define "snug.recommender.flags" }}
 {{- $shards := int .root.Values.recommender.shards }}
-{{- include "snug.flags" (dict "name" .root.Values.recommenderName "interval" .root.Values.recommender.interval) }}
+{{- include "snug.flags" (dict "name" .root.Values.recommenderName) }}
 {{- if gt $shards 1 }}
 - --shard={{ .shard }}/{{ $shards }}
 {{- end }}

@@ -60,6 +60,9 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: {{ .kind }}WebhookConfiguration
 {{ include "snug.clusterMetadata" $part }}
+  annotations:
+    # AKS would rewrite the namespaceSelector, which shows as drift and fails the next server-side apply.
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: {{ .path }}.snugbot.io
     # The webhook adds the caBundle. A value here would differ from the cluster's at every sync.
