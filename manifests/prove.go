@@ -101,6 +101,10 @@ func (t *Tree) outcome(change *prove.Change) Outcome {
 			effect.Partial = item.Partial()
 			effect.Files = set(effect.Files, change.Touched[i])
 			effect.Notes = set(effect.Notes, item.Notes(), []string{value.Setting.Note})
+			for j, pin := range change.Pins {
+				effect.Files = set(effect.Files, change.Touched[len(change.Values)+j])
+				effect.Notes = set(effect.Notes, []string{pin.Setting.Fields[0].ContainerRef.String() + " falls back on this value, so it gets one of its own and stays as it is"})
+			}
 			if change.Whole && value.Setting.Opens {
 				effect.Notes = set(effect.Notes, []string{"the chart's preset or fallback no longer applies, so the rest of it is written out"})
 			}

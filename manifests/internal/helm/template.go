@@ -41,7 +41,7 @@ type Request struct {
 	// Values is a result of EncodeValues.
 	Values  []byte
 	Cluster Cluster
-	// Describe asks for Reply.Values.
+	// Describe asks for Reply.Values and Reply.Mentions.
 	Describe bool
 }
 
@@ -51,6 +51,8 @@ type Reply struct {
 	Documents [][]byte
 	// Values is JSON of all that the templates saw, with the defaults of the chart and its subcharts.
 	Values []byte
+	// Mentions has the keys that the templates spell out and that speak of sizes, dotted and sorted.
+	Mentions []string
 	// Failure is empty for a chart that rendered.
 	Failure string
 }
@@ -100,6 +102,7 @@ func template(request Request) (Reply, error) {
 	}
 	var reply Reply
 	if request.Describe {
+		reply.Mentions = mentions(loaded, "")
 		if reply.Values, err = json.Marshal(top["Values"]); err != nil {
 			return Reply{}, err
 		}

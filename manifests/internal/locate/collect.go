@@ -15,11 +15,16 @@ import (
 
 // A collector gathers the keys of one unit's releases that hold an amount, and those that could.
 type collector struct {
-	amounts         amounts
-	template        valuePath
-	present, absent []*valuePath
-	added           map[addedKey]bool
-	mappings        []mapping
+	amounts  amounts
+	template valuePath
+	// The values hold the present keys and offer the absent ones. They show no sign of those that are guessed.
+	present, absent, guessed []*valuePath
+	added                    map[addedKey]bool
+	mappings                 []mapping
+	// names has the letters of the unit's workloads and containers.
+	names string
+	// sideLast is set once the values show a key such as cpu.request.
+	sideLast bool
 }
 
 // A mapping is one among a release's values that may be all the values of another release.
@@ -40,11 +45,17 @@ func (l *Locator) collect(unit *cascade.Unit) *collector {
 	}
 	c := &collector{amounts: l.amounts, added: map[addedKey]bool{}}
 	l.collectors[unit] = c
+	for container, t := range l.targets {
+		if t.Unit == unit {
+			c.names += letters(container.Name + " " + container.Container + " ")
+		}
+	}
 	for _, release := range unit.Releases {
 		var values map[string]any
 		if json.Unmarshal(release.All, &values) == nil {
 			c.template = valuePath{unit: unit, release: release}
 			c.walk(nil, nil, values)
+			c.guessMentioned(values, release.Mentions)
 		}
 	}
 	return c
@@ -67,15 +78,22 @@ func (c *collector) add(to *[]*valuePath, address block.Address, r workload.Reso
 	}
 }
 
-func (c *collector) addBlock(address block.Address) {
+func (c *collector) addBlock(to *[]*valuePath, address block.Address) {
 	for _, slot := range workload.Slots {
-		c.add(&c.absent, address.To(string(slot.Side), string(slot.Resource)), slot.Resource)
+		c.add(to, address.To(string(slot.Side), string(slot.Resource)), slot.Resource)
 	}
 }
 
 func (c *collector) walk(at block.Address, labels []string, values map[string]any) {
-	if _, has := values["resources"]; !has && (len(at) == 0 || slices.ContainsFunc(containerKeys, func(key string) bool { return values[key] != nil })) {
-		c.addBlock(at.To("resources"))
+	switch _, has := values["resources"]; {
+	case has:
+	case len(at) == 0, slices.ContainsFunc(containerKeys, func(key string) bool { return values[key] != nil }):
+		c.addBlock(&c.absent, at.To("resources"))
+		if _, merges := values["merge"].(map[string]any); merges {
+			c.addBlock(&c.guessed, at.To("merge", "resources"))
+		}
+	default:
+		c.guessNamed(at, values)
 	}
 	keys := slices.Sorted(maps.Keys(values))
 	if len(at) > 0 && (len(keys) > 0 || valuesKey.MatchString(labels[len(labels)-1])) {
@@ -97,9 +115,14 @@ func (c *collector) entry(at block.Address, labels []string, value any) {
 	_, isRequests := inner["requests"].(map[string]any)
 	_, isLimits := inner["limits"].(map[string]any)
 	inBlock := len(labels) > 1 && blockKey.MatchString(labels[len(labels)-2]) && (key == "requests" || key == "limits")
+	above, isSide := resourceIn(labels)
+	isSide = isSide && (key == "request" || key == "limit")
+	c.sideLast = c.sideLast || isSide
 	switch r, named := resourceIn(labels[len(labels)-1:]); {
+	case isSide && (value == nil || value == ""):
+		c.add(&c.absent, at.To(key), above)
 	case isRequests || isLimits || blockKey.MatchString(key) && (value == nil || isMap && (len(inner) == 0 || key == "resources")):
-		c.addBlock(at.To(key))
+		c.addBlock(&c.absent, at.To(key))
 	case named && (value == nil || value == "") && sideKey.MatchString(key):
 		c.add(&c.absent, at.To(key), r)
 	case !named && !inBlock && isMap && len(inner) == 0 && sideKey.MatchString(key):

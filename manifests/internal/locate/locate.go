@@ -23,6 +23,11 @@ type Setting struct {
 	Quoted bool
 	// Note is what a reviewer should know about an edit there.
 	Note string
+	// Shields are the new, narrower settings of other fields that fall back on this one. They must be written with it.
+	Shields []Setting
+
+	// spills has the fields that it would reach but for such settings, beside its own.
+	spills []workload.Field
 }
 
 // A Result has a setting or a skip for each field that was asked for.
@@ -90,8 +95,24 @@ func (l *Locator) Locate(ctx context.Context, fields []workload.Field) (Result, 
 			l.Skips[field] = l.explain(field, len(paths[field]) > 0, len(l.candidates(field, paths[field])) > 0)
 		}
 	}
+	l.shield()
 	slices.SortFunc(l.Settings, func(a, b Setting) int { return a.Fields[0].Compare(b.Fields[0]) })
 	return l.Result, nil
+}
+
+// shield gives each setting its Shields.
+func (l *Locator) shield() {
+	byField := map[workload.Field]Setting{}
+	for _, setting := range l.Settings {
+		byField[setting.Fields[0]] = setting
+	}
+	for i, setting := range l.Settings {
+		for _, field := range setting.spills {
+			if other, ok := byField[field]; ok && !slices.Contains(setting.Fields, field) {
+				l.Settings[i].Shields = append(l.Settings[i].Shields, other)
+			}
+		}
+	}
 }
 
 // claim adds a setting, unless another has one of its fields.
@@ -146,7 +167,7 @@ func (l *Locator) try(ctx context.Context, fields []workload.Field, paths map[wo
 			// A probe's huge amount may disturb what a chart derives from it, so there the proof has the last word.
 			fits := c.inValues || (len(fields) == 1 || l.isCopied(field, fields)) && !disturbed[l.targets[field.ContainerRef].Item]
 			if fits && !l.uncovers(delta, field.ContainerRef) && slices.Contains(fields, field) && !slices.ContainsFunc(fields, cascade.IsForeign) && !l.overridesVariable(fields) {
-				l.claim(Setting{Place: c.Place, Fields: fields, Opens: c.inValues && endsInSlot(c.Keys()), Note: c.note})
+				l.claim(Setting{Place: c.Place, Fields: fields, Opens: c.inValues && endsInSlot(c.Keys()), Note: c.note, spills: c.reaches})
 			}
 		}
 	}

@@ -76,6 +76,10 @@ func (l *Locator) findLock(name string) *lock {
 		}
 	}
 	if other := l.Sharing.With(name); other != "" {
+		if above := l.Sharing.With(l.Baseline.Name); above != "" {
+			return locked(workload.SharedSetting, "%s builds on %s, so any edit there would change it too; "+
+				"name the overlay that the cluster deploys with --root, or list what no cluster deploys under undeployed in .snug.yaml", above, l.Baseline.Name)
+		}
 		return locked(workload.SharedSetting, "%s also deploys %s, and %s has no layer of its own for an override; "+
 			"name the overlay that the cluster deploys with --root, or list what no cluster deploys under undeployed in .snug.yaml", other, name, l.Baseline.Name)
 	}

@@ -18,6 +18,8 @@ type candidate struct {
 	// inValues is set where a chart stands between the place and the field.
 	inValues bool
 	note     string
+	// reaches has the fields that the place's key reaches today, if that is known.
+	reaches []workload.Field
 }
 
 // candidates lists where a field that has no value of the cluster's own could get one, from the smallest edit to the
@@ -26,22 +28,22 @@ func (l *Locator) candidates(field workload.Field, paths []*valuePath) []candida
 	t := l.targets[field.ContainerRef]
 	var all []candidate
 	seen := map[string]bool{}
-	add := func(inValues bool, places ...edit.Place) {
+	add := func(inValues bool, reaches []workload.Field, places ...edit.Place) {
 		for _, place := range places {
 			if key := place.Key(); !seen[key] && !hidesVariable(place) {
-				seen[key], all = true, append(all, candidate{Place: place, inValues: inValues, note: l.noteOn(place)})
+				seen[key], all = true, append(all, candidate{Place: place, inValues: inValues, note: l.noteOn(place), reaches: reaches})
 			}
 		}
 	}
-	add(len(paths) > 0, l.besideSibling(field)...)
+	add(len(paths) > 0, nil, l.besideSibling(field)...)
 	for _, path := range paths {
-		add(true, l.inValues(path)...)
+		add(true, path.reaches, l.inValues(path)...)
 	}
 	for _, path := range paths {
-		add(true, l.inParameters(path)...)
+		add(true, path.reaches, l.inParameters(path)...)
 	}
 	patches := len(all)
-	add(false, l.inObject(t.origin, t.block.At(field.Slot))...)
+	add(false, nil, l.inObject(t.origin, t.block.At(field.Slot))...)
 	for i := patches; i < len(all) && t.Unit.Root.Chart != nil; i++ {
 		all[i].note = "no value of the chart sets this, so a post-renderer patches the chart's output"
 	}

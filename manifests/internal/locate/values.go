@@ -44,7 +44,7 @@ func (l *Locator) pathsAbove(ctx context.Context, fields []workload.Field, below
 	return l.bestPaths(ctx, slices.DeleteFunc(slices.Clone(fields), func(f workload.Field) bool { return collectors[f] == nil }), collectors)
 }
 
-// bestPaths probes the values that the charts have, defaults included, and then those that they lack.
+// bestPaths probes the values that the charts have, defaults included, then those that they lack, and then guesses.
 func (l *Locator) bestPaths(ctx context.Context, fields []workload.Field, collectors map[workload.Field]*collector) (map[workload.Field][]*valuePath, error) {
 	probe := func(wanted func(workload.Field) bool, of func(*collector) []*valuePath) (map[workload.Field]*valuePath, error) {
 		var paths []*valuePath
@@ -75,7 +75,20 @@ func (l *Locator) bestPaths(ctx context.Context, fields []workload.Field, collec
 		}
 		paths[field] = slices.DeleteFunc(order, func(path *valuePath) bool { return path == nil })
 	}
-	return paths, nil
+
+	lacking := func(f workload.Field) bool { return len(paths[f]) == 0 || paths[f][0].leaves(f.Ref) }
+	guessed, err := probe(lacking, func(c *collector) []*valuePath { return c.guessed })
+	for _, field := range fields {
+		if guess := guessed[field]; guess != nil && lacking(field) && (len(paths[field]) == 0 || len(guess.reaches) < len(paths[field][0].reaches)) {
+			paths[field] = slices.Insert(paths[field], 0, guess)
+		}
+	}
+	return paths, err
+}
+
+// leaves reports whether the key sizes another workload than this one.
+func (p *valuePath) leaves(own workload.Ref) bool {
+	return slices.ContainsFunc(p.reaches, func(field workload.Field) bool { return field.Ref != own })
 }
 
 // besidePresent returns an absent field's key in the block that gives only its container another amount.

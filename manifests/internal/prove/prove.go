@@ -22,14 +22,18 @@ import (
 // A Change is values that are written together or not at all. Prove fills in its outcome.
 type Change struct {
 	Values []Value
-	// Touched has, for each value, the files that writing it edits or adds.
+	// Touched has, for each value and then each pin, the files that writing it edits or adds.
 	Touched [][]string
 	// Whole is set if new blocks had to repeat all that their containers had from a preset or a fallback.
 	Whole bool
 	// Heaps names the heap's variable that rose with a container's limit.
 	Heaps   map[workload.ContainerRef]string
 	Failure *Failure
+	// Pins give today's amounts to containers that would otherwise follow a value by falling back on it.
+	Pins []Value
 }
+
+func (c *Change) all() []Value { return slices.Concat(c.Values, c.Pins) }
 
 // A Value is a setting's new amount.
 type Value struct {
@@ -89,10 +93,13 @@ func (p Prover) try(ctx context.Context, batch []*Change) (files.Overlay, error)
 	want := map[workload.Field]string{}
 	for _, change := range batch {
 		for _, value := range change.Values {
+			value.wantIn(want)
+		}
+	}
+	for _, change := range batch {
+		p.pin(change, want)
+		for _, value := range change.all() {
 			writes = append(writes, edit.Write{Place: value.Setting.Place, Value: value.written()})
-			for _, field := range value.Setting.Fields {
-				want[field] = value.text()
-			}
 		}
 		blocks = append(blocks, p.wholeBlocks(change, want)...)
 	}
@@ -104,7 +111,7 @@ func (p Prover) try(ctx context.Context, batch []*Change) (files.Overlay, error)
 	if err != nil {
 		return nil, err
 	}
-	if widen(batch, delta, want) {
+	if p.widen(batch, delta, want) {
 		return p.try(ctx, batch)
 	}
 	if err := p.compare(delta, want); err != nil {
@@ -112,9 +119,32 @@ func (p Prover) try(ctx context.Context, batch []*Change) (files.Overlay, error)
 	}
 	touched = touched[len(blocks):]
 	for _, change := range batch {
-		change.Touched, change.Heaps, touched = touched[:len(change.Values)], delta.Heaps, touched[len(change.Values):]
+		n := len(change.all())
+		change.Touched, change.Heaps, touched = touched[:n], delta.Heaps, touched[n:]
 	}
 	return overlay, nil
+}
+
+func (v Value) wantIn(want map[workload.Field]string) {
+	for _, field := range v.Setting.Fields {
+		want[field] = v.text()
+	}
+}
+
+// pin finds a change's Pins among the fields that get no amount from the batch. One that has no amount can't be pinned.
+func (p Prover) pin(change *Change, want map[workload.Field]string) {
+	change.Pins = nil
+	for _, value := range change.Values {
+		for _, shield := range value.Setting.Shields {
+			field := shield.Fields[0]
+			differs := func(other workload.Field) bool { return !same(field, p.today(field), p.today(other)) }
+			if today, err := field.Resource.Parse(p.today(field)); err == nil && want[field] == "" && !slices.ContainsFunc(shield.Fields, differs) {
+				pin := Value{Setting: shield, Amount: today}
+				pin.wantIn(want)
+				change.Pins = append(change.Pins, pin)
+			}
+		}
+	}
 }
 
 func (p Prover) compare(delta cascade.Delta, want map[workload.Field]string) error {

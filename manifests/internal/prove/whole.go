@@ -12,32 +12,30 @@ import (
 )
 
 // widen marks the changes whose new blocks lost something of their containers. It reports whether it marked any.
-func widen(batch []*Change, delta cascade.Delta, want map[workload.Field]string) bool {
+func (p Prover) widen(batch []*Change, delta cascade.Delta, want map[workload.Field]string) bool {
 	lost := func(field workload.Field) bool {
 		return delta.Extras[field.ContainerRef] || slices.ContainsFunc(workload.Slots, func(slot workload.Slot) bool {
 			sibling := workload.Field{ContainerRef: field.ContainerRef, Slot: slot}
-			return delta.Amounts[sibling] != want[sibling] || want[sibling] == "" && hasKey(delta.Amounts, sibling)
+			if text, differs := delta.Amounts[sibling]; differs {
+				return text == "" || text != want[sibling]
+			}
+			return want[sibling] != "" && !same(sibling, want[sibling], p.today(sibling))
 		})
 	}
 	widened := false
 	for _, change := range batch {
-		if !change.Whole && slices.ContainsFunc(change.Values, func(v Value) bool { return v.Setting.Opens && slices.ContainsFunc(v.Setting.Fields, lost) }) {
+		if !change.Whole && slices.ContainsFunc(change.all(), func(v Value) bool { return v.Setting.Opens && slices.ContainsFunc(v.Setting.Fields, lost) }) {
 			change.Whole, widened = true, true
 		}
 	}
 	return widened
 }
 
-func hasKey(amounts map[workload.Field]string, field workload.Field) bool {
-	_, ok := amounts[field]
-	return ok
-}
-
 // wholeBlocks writes out all that a container requests and is limited to, in each block that a change opens.
 func (p Prover) wholeBlocks(change *Change, want map[workload.Field]string) []edit.Write {
 	var writes []edit.Write
 	seen := map[string]bool{}
-	for _, value := range change.Values {
+	for _, value := range change.all() {
 		if !change.Whole || !value.Setting.Opens {
 			continue
 		}

@@ -31,8 +31,9 @@ type Release struct {
 	Dir string
 	// Given is the merged values without the chart's defaults, and Marks has the marks that were among them.
 	Given, Marks map[string]any
-	// All is JSON of the values with the defaults. Only a render without edits has it.
-	All []byte
+	// All is JSON of the values with the defaults, and Mentions is as in helm.Reply. Only a render without edits has them.
+	All      []byte
+	Mentions []string
 	// Kustomization and Index say which entry of which file's helmCharts this is, if any.
 	Kustomization string
 	Index         int
@@ -86,7 +87,7 @@ func (j *job) template(release *Release) ([]workload.Object, error) {
 	case err != nil:
 		return nil, &roots.Error{Summary: fmt.Sprintf("the chart %s does not render", shown(release.Dir)), Cause: err}
 	}
-	release.All = reply.Values
+	release.All, release.Mentions = reply.Values, reply.Mentions
 	j.out.Releases = append(j.out.Releases, release)
 
 	var objects []workload.Object
