@@ -112,7 +112,9 @@ func TestATriggerPrintsTheResultOfARunAfterIt(t *testing.T) {
 
 	var once sync.Once
 	f.repo.Intercept(func(w http.ResponseWriter, request *http.Request, forge http.Handler) {
-		once.Do(func() { _, _ = f.TryKubectl(t, "", "delete", "configmap", "-n", f.namespace, "snug-bot", "--wait=false") })
+		once.Do(func() {
+			_, _ = f.TryKubectl(t, "", "delete", "configmap", "-n", f.namespace, "snug-bot", "--wait=false")
+		})
 		forge.ServeHTTP(w, request)
 	})
 	stdout, _ = snug(t, 0, f.command("trigger", "--timeout", "1m")...)

@@ -8,9 +8,6 @@ import (
 	"github.com/snugbot/snug/recommender/sizing"
 )
 
-// upstreamMinimum is what the upstream recommender shares among the containers of a pod that uses less.
-var upstreamMinimum = workload.Amounts{workload.CPU: 25, workload.Memory: 250 * workload.Mi}
-
 // A cell is one resource of one container.
 type cell struct {
 	workload.ContainerRef
@@ -82,8 +79,7 @@ func (c *cell) aim() {
 	stay := func(reason workload.Reason, message string, args ...any) {
 		c.rest = append(c.rest, c.Skip(c.Resource, reason, message, args...))
 	}
-	minimum := upstreamMinimum[c.Resource]
-	idle := c.advice.Listed > 0 && c.advice.Estimates[c.Resource].Target == minimum/workload.Amount(c.advice.Listed)
+	minimum, idle := c.advice.UpstreamMinimum(c.Resource)
 	const noMeasurement = "the upstream recommender reports only its own minimum, which is no measurement; use --prometheus, or snug's recommender, to see the real need"
 	switch {
 	case idle && c.Target > now:

@@ -72,8 +72,14 @@ func origin(data sizing.Recommendation, tuning sizing.Tuning) []step {
 		if h.Samples > 0 {
 			say("window", "%s to %s", moment(h.First), moment(h.Last))
 		}
-		say("coverage", "%d of %s, with %s of the busiest pod; %s ran at the end", h.CoveredHours, count(h.Hours, "hour"), count(h.Samples, "sample"), count(h.Pods, "pod"))
-		say("flaws", "%s", cmp.Or(flaws(h.Flaws).String(), "none"))
+		say("coverage", "%d of %s, with %s of the busiest pod", h.CoveredHours, count(h.Hours, "hour"), count(h.Samples, "sample"))
+		// Not every source counts these two.
+		if h.Pods > 0 {
+			say("pods", "%d at the end", h.Pods)
+		}
+		if found := flaws(h.Flaws).String(); found != "" {
+			say("flaws", "%s", found)
+		}
 		if !tuning.Reset.IsZero() {
 			say("left out", "all before the reset at %s", moment(tuning.Reset))
 		}
