@@ -164,8 +164,11 @@ func (l *Locator) try(ctx context.Context, fields []workload.Field, paths map[wo
 		}
 		for i, field := range pending {
 			c, fields := candidates[field][rank], reached[texts[i]]
+			if c.joins {
+				c.reaches, fields = fields, slices.DeleteFunc(slices.Clone(fields), func(other workload.Field) bool { return l.claimed[other] })
+			}
 			// A probe's huge amount may disturb what a chart derives from it, so there the proof has the last word.
-			fits := c.inValues || (len(fields) == 1 || l.isCopied(field, fields)) && !disturbed[l.targets[field.ContainerRef].Item]
+			fits := c.inValues || (len(fields) == 1 || c.joins || l.isCopied(field, fields)) && !disturbed[l.targets[field.ContainerRef].Item]
 			if fits && !l.uncovers(delta, field.ContainerRef) && slices.Contains(fields, field) && !slices.ContainsFunc(fields, cascade.IsForeign) && !l.overridesVariable(fields) {
 				l.claim(Setting{Place: c.Place, Fields: fields, Opens: c.inValues && endsInSlot(c.Keys()), Note: c.note, spills: c.reaches})
 			}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+
 	"github.com/snugbot/snug/manifests/internal/block"
 	"github.com/snugbot/snug/manifests/internal/edit"
 	"github.com/snugbot/snug/manifests/internal/kustomization"
@@ -13,18 +15,21 @@ import (
 
 // inObject lists the layers that could set a value of a rendered object: its own documents, then new patches.
 func (l *Locator) inObject(o *origin, address block.Address) []edit.Place {
-	var layers, longer []edit.Layer
+	var layers, longer, last []edit.Layer
 	for _, doc := range o.documents {
 		switch {
 		case doc.feeds > 1 || l.lock(doc.File) != nil:
 		case !doc.IsOperations() && doc.Has(address):
 			layers = append(layers, &doc.Document)
+		case doc.IsOperations() && doc.Node.Style&yaml.FlowStyle != 0:
+			// One more operation would put a comma on a line that has nothing to do with it.
+			last = append(last, &doc.Document)
 		case doc.IsOperations(), !doc.isPatch, mergesInto(o, address):
 			longer = append(longer, &doc.Document)
 		}
 	}
 	var places []edit.Place
-	for _, layer := range slices.Concat(layers, longer, l.newPatches(o, address)) {
+	for _, layer := range slices.Concat(layers, longer, l.newPatches(o, address), last) {
 		places = append(places, edit.Place{Layer: layer, Object: o.Object, Address: address})
 	}
 	return places

@@ -17,7 +17,9 @@ type candidate struct {
 	edit.Place
 	// inValues is set where a chart stands between the place and the field.
 	inValues bool
-	note     string
+	// joins is set for the one document of several workloads.
+	joins bool
+	note  string
 	// reaches has the fields that the place's key reaches today, if that is known.
 	reaches []workload.Field
 }
@@ -46,6 +48,9 @@ func (l *Locator) candidates(field workload.Field, paths []*valuePath) []candida
 	add(false, nil, l.inObject(t.origin, t.block.At(field.Slot))...)
 	for i := patches; i < len(all) && t.Unit.Root.Chart != nil; i++ {
 		all[i].note = "no value of the chart sets this, so a post-renderer patches the chart's output"
+	}
+	if own := t.own(); own != nil && own.feeds > 1 && l.lock(own.File) == nil && t.text(field.Slot) == "" {
+		all = append(all, candidate{Place: edit.Place{Layer: &own.Document, Object: t.Object, Address: t.block.At(field.Slot)}, joins: true})
 	}
 	return all
 }
