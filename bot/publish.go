@@ -71,7 +71,7 @@ func (p publisher) take(ctx context.Context, step *pulls.Step) error {
 	case Updated:
 		return p.update(ctx, step)
 	case Closed:
-		return p.withdraw(ctx, step.Record, step.Detail, !step.Twin)
+		return p.withdraw(ctx, step.Record, step.Detail)
 	case Unchanged, Held:
 		if err := p.settle(ctx, step); err != nil || p.dryRun {
 			return err
@@ -135,7 +135,7 @@ func (p publisher) closeTwins(ctx context.Context, step *pulls.Step) error {
 	}
 	first, twins := pulls.Remember(open, p.memory.Bot).Twins(step.Branch)
 	for _, twin := range twins {
-		if err := p.withdraw(ctx, twin, pulls.SameAs(first), false); err != nil && !lostRace(err) {
+		if err := p.withdraw(ctx, twin, pulls.SameAs(first)); err != nil && !lostRace(err) {
 			return err
 		}
 	}
@@ -204,7 +204,7 @@ func (p publisher) push(ctx context.Context, draft pulls.Draft) (string, error) 
 	return branch.Commit, err
 }
 
-func (p publisher) withdraw(ctx context.Context, record *pulls.Record, why string, withBranch bool) error {
+func (p publisher) withdraw(ctx context.Context, record *pulls.Record, why string) error {
 	if p.dryRun {
 		return nil
 	}
@@ -214,16 +214,5 @@ func (p publisher) withdraw(ctx context.Context, record *pulls.Record, why strin
 	if _, err := p.rewrite(ctx, record, record.Title, record.Withdrawn(why)); err != nil {
 		return err
 	}
-	if err := p.closePull(ctx, record); err != nil || !withBranch {
-		return err
-	}
-	p.prune(ctx, record.Branch)
-	return nil
-}
-
-// prune deletes a branch that holds nothing but snug's commit. One that stays does no harm.
-func (p publisher) prune(ctx context.Context, branch string) {
-	if err := p.repo.DeleteBranch(ctx, branch); err != nil && !errors.Is(err, gitops.ErrRaced) {
-		p.log().Warn(err.Error())
-	}
+	return p.closePull(ctx, record)
 }

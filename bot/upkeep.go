@@ -77,7 +77,9 @@ func (p publisher) lookBack(ctx context.Context) error {
 		}
 	}
 	for _, branch := range p.plan.Prune {
-		p.prune(ctx, branch)
+		if err := p.repo.DeleteBranch(ctx, branch); !lostRace(err) {
+			p.tolerate(err) // one that stays does no harm
+		}
 	}
 	return nil
 }

@@ -29,7 +29,7 @@ func (s *site) command(name string, more ...string) []string {
 }
 
 func TestCommand(t *testing.T) {
-	on(t, everywhere, fleet, func(t *testing.T, s *site) {
+	on(t, []gitops.Forge{gitops.GitLab, gitops.Local}, fleet, func(t *testing.T, s *site) {
 		call := s.command("pr", "--vpa", write(t, vpaList("shop api 300m 320Mi", "shop gone 1 1Gi")), "--cluster", "prod")
 		stdout, stderr, status := lab.RunSnug(t, call...)
 		equal(t, "status, with "+stderr, status, 0)
@@ -51,19 +51,22 @@ func TestBadInputChangesNothing(t *testing.T) {
 		kubeconfig := write(t, fmt.Sprintf(`{kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}`, down))
 		const wrong = "a-token-that-is-wrong"
 		before := s.branches()
-		for _, test := range []struct {
+		type fault struct {
 			flags []string
 			says  string
-		}{
-			{[]string{"--vpa", write(t, "items: [")}, "file"},
-			{append(data, "--config", write(t, "pullRequests:\n  label: [a]\n")), `file:2: pullRequests: unknown key "label"; did you mean "labels"?`},
-			{append(data, "--token-file", write(t, wrong)), s.Address},
-			{append(data, "--forge-url", down), down},
-			{append(data, "--kubeconfig", kubeconfig), "VPA"},
-			{append(data, "--signing-key-file", write(t, "no key")), "signing key"},
-			{append(data, "--base", branch), "snug's own"},
-			{[]string{"--prometheus", down}, down},
-		} {
+		}
+		faults := []fault{{append(data, "--token-file", write(t, wrong)), s.Address}, {append(data, "--forge-url", down), down}}
+		if s.options.Repo.Forge == gitops.GitLab { // these don't depend on the forge
+			faults = append(faults, []fault{
+				{[]string{"--vpa", write(t, "items: [")}, "file"},
+				{append(data, "--config", write(t, "pullRequests:\n  label: [a]\n")), `file:2: pullRequests: unknown key "label"; did you mean "labels"?`},
+				{append(data, "--kubeconfig", kubeconfig), "VPA"},
+				{append(data, "--signing-key-file", write(t, "no key")), "signing key"},
+				{append(data, "--base", branch), "snug's own"},
+				{[]string{"--prometheus", down}, down},
+			}...)
+		}
+		for _, test := range faults {
 			_, writes := s.Calls(func() {
 				stdout, stderr, status := lab.RunSnug(t, s.command("pr", test.flags...)...)
 				says(t, stderr, test.says)
@@ -77,20 +80,31 @@ func TestBadInputChangesNothing(t *testing.T) {
 	})
 }
 
-func urgentLane(t *testing.T, kube *lab.Kube) {
+// urgentLane starts a bot whose schedule is far off, has a container killed, and returns the check of what follows.
+func urgentLane(t *testing.T, kube *lab.Kube) func(*testing.T) {
 	s := newSite(t, gitops.GitLab, files{file: api("300m", "270Mi") + "            limits: {memory: 270Mi}\n"})
-	history := write(t, usage(time.Now(), true, "api"))
-	lab.StartSnug(t, s.command("bot", "--schedule", "0 0 29 2 *", "--usage", history, "--kubeconfig", kube.Kubeconfig, "--home", "default")...)
-	// The kill is repeated, as the bot may not be watching yet.
-	for end := time.Now().Add(2 * time.Minute); s.items() == 0; time.Sleep(time.Second) {
-		if time.Now().After(end) {
-			t.Fatal("no pull request was opened")
-		}
+	home := []string{"--kubeconfig", kube.Kubeconfig, "--home", "default"}
+	service := lab.StartSnug(t, append(s.command("bot", "--schedule", "0 0 29 2 *", "--usage", write(t, usage(time.Now(), true, "api"))), home...)...)
+	kill := func(t *testing.T) {
 		status := fmt.Sprintf(`{"status": {"containerStatuses": [{"name": "app", "lastState": {"terminated": {"reason": "OOMKilled", "exitCode": 137, "finishedAt": %q}}}]}}`,
 			time.Now().UTC().Format(time.RFC3339))
 		if pods := strings.Fields(kube.Kubectl(t, "", "get", "pods", "-n", "shop", "-o", "name")); len(pods) > 0 {
 			kube.Kubectl(t, "", "patch", "-n", "shop", pods[0], "--subresource=status", "--type=merge", "-p", status)
 		}
 	}
-	says(t, s.item(1).Body, "**Urgent:**")
+	kill(t)
+	return func(t *testing.T) {
+		// The kill is repeated, as there may have been no pod or no watch yet.
+		for end := time.Now().Add(2 * time.Minute); s.items() == 0; time.Sleep(2 * time.Second) {
+			if time.Now().After(end) {
+				t.Fatal("no pull request was opened")
+			}
+			kill(t)
+		}
+		says(t, s.item(1).Body, "**Urgent:**")
+		stdout, stderr, _ := lab.RunSnug(t, append([]string{"trigger"}, home...)...)
+		says(t, stdout, "unchanged")
+		equal(t, "what a trigger says besides", stderr, "")
+		says(t, service.Log(), "pull request opened")
+	}
 }

@@ -1,9 +1,12 @@
 package pulls
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -18,13 +21,10 @@ import (
 	"github.com/snugbot/snug/recommender"
 )
 
-// A scenario sets up a site, and returns the source of the run under test and a check of the state that it should reach.
-type scenario func(t *testing.T) (s *site, source func() recommender.Source, check func())
-
 // eachFault fails each request of a run in turn, to Git and to the API, before it takes effect and after. One more run
-// must then put everything right.
-func eachFault(t *testing.T, setUp scenario) {
-	s, source, check := setUp(t)
+// must then reach the state that check wants.
+func (s *site) eachFault(source func() recommender.Source, check func()) {
+	t, rewind := s.t, s.save()
 	var requests []string
 	var mu sync.Mutex
 	s.Intercept(func(w http.ResponseWriter, r *http.Request, forge http.Handler) {
@@ -36,32 +36,52 @@ func eachFault(t *testing.T, setUp scenario) {
 	must(s.try(source(), false))(t)
 	s.Intercept(nil)
 	check()
-	// A failure before the first write leaves nothing behind, so those and the next share a site.
+
+	disturb := func(i int, after bool) {
+		failed := failOne(s, i, after)
+		_, err := s.try(source(), false)
+		s.Intercept(nil)
+		t.Logf("with request %d, %s, failed (after its effect: %v): %v", i, requests[i], after, err)
+		equal(t, "a request was failed", failed.Load(), true)
+	}
+	// A failure before the first write leaves nothing to put right.
 	first := slices.IndexFunc(requests, isWrite)
+	rewind()
+	for i := range first {
+		if _, writes := s.Calls(func() { disturb(i, false) }); len(writes) > 0 {
+			t.Errorf("wrote %v", writes)
+		}
+	}
 	for i := first; i < len(requests); i++ {
 		for _, after := range []bool{false, true} {
 			if after && !isWrite(requests[i]) {
 				continue
 			}
-			t.Run(fmt.Sprintf("%d after=%v", i, after), func(t *testing.T) {
-				s, source, check := setUp(t)
-				disturb := func(i int) {
-					failed := failOne(s, i, after)
-					_, err := s.try(source(), false)
-					t.Logf("with %s failed: %v", requests[i], err)
-					equal(t, "a request was failed", failed.Load(), true)
-				}
-				for earlier := 0; earlier < first && i == first && !after; earlier++ {
-					if _, writes := s.Calls(func() { disturb(earlier) }); len(writes) > 0 {
-						t.Errorf("wrote %v", writes)
-					}
-				}
-				disturb(i)
-				s.Intercept(nil)
-				must(s.try(source(), false))(t)
-				check()
-			})
+			disturb(i, after)
+			must(s.try(source(), false))(t)
+			check()
+			rewind()
 		}
+	}
+}
+
+// save returns a function that takes a fake forge and its repository back to how they are now.
+func (s *site) save() (rewind func()) {
+	copied := func(items []*fakeforge.Item) (copies []*fakeforge.Item) {
+		for _, item := range items {
+			copies = append(copies, new(*item))
+		}
+		return copies
+	}
+	s.fake.Lock()
+	defer s.fake.Unlock()
+	items, dir := copied(s.fake.Items), s.t.TempDir()
+	must(0, errors.Join(os.RemoveAll(filepath.Join(s.Home, "hooks")), os.CopyFS(dir, os.DirFS(s.Home))))(s.t)
+	return func() {
+		s.fake.Lock()
+		defer s.fake.Unlock()
+		s.fake.Items = copied(items)
+		must(0, errors.Join(os.RemoveAll(s.Home), os.CopyFS(s.Home, os.DirFS(dir))))(s.t)
 	}
 }
 
@@ -93,46 +113,37 @@ func (s *site) items() int {
 
 func TestFaultsWhileOpening(t *testing.T) {
 	t.Parallel()
-	eachFault(t, func(t *testing.T) (*site, func() recommender.Source, func()) {
-		s := newSite(t, gitops.GitHub, habits("  labels: [sizing]\n  overview: true\n  autoMerge: true\n  autoMergeUpTo: 100%"))
-		s.RequireCheck(t)
-		return s, modest, func() {
-			equal(t, "pull requests and issues", s.items(), 2)
-			pull := s.item(s.only().Number)
-			equal(t, "labels", pull.Labels, []string{"sizing"})
-			equal(t, "auto-merge", pull.AutoMerge, true)
-			equal(t, "file", s.Read(t, branch, file), api("300m", "320Mi"))
-			s.idle(modest(), bot.Unchanged)
-		}
+	s := newSite(t, gitops.GitHub, habits("  labels: [sizing]\n  overview: true\n  autoMerge: true\n  autoMergeUpTo: 100%"))
+	s.RequireCheck(t)
+	s.eachFault(modest, func() {
+		equal(t, "pull requests and issues", s.items(), 2)
+		pull := s.item(s.only().Number)
+		equal(t, "labels", pull.Labels, []string{"sizing"})
+		equal(t, "auto-merge", pull.AutoMerge, true)
+		equal(t, "file", s.Read(t, branch, file), api("300m", "320Mi"))
+		s.idle(modest(), bot.Unchanged)
 	})
 }
 
 func TestFaultsWhileUpdating(t *testing.T) {
-	t.Parallel()
-	eachFault(t, func(t *testing.T) (*site, func() recommender.Source, func()) {
-		s := newSite(t, gitops.GitLab, habits("  autoMerge: true"))
-		s.RequireCheck(t)
-		s.run(needs("1700m", "2Gi"), bot.Opened)
-		return s, modest, func() {
-			equal(t, "pull requests", s.items(), 1)
-			equal(t, "auto-merge", s.item(1).AutoMerge, false)
-			says(t, s.item(1).Body, "**320Mi**")
-			equal(t, "file", s.Read(t, branch, file), api("300m", "320Mi"))
-			s.idle(modest(), bot.Unchanged)
-		}
+	s := quick(t, habits("  autoMerge: true"))
+	s.RequireCheck(t)
+	s.run(needs("1700m", "2Gi"), bot.Opened)
+	s.eachFault(modest, func() {
+		equal(t, "pull requests", s.items(), 1)
+		equal(t, "auto-merge", s.item(1).AutoMerge, false)
+		says(t, s.item(1).Body, "**320Mi**")
+		equal(t, "file", s.Read(t, branch, file), api("300m", "320Mi"))
+		s.idle(modest(), bot.Unchanged)
 	})
 }
 
 func TestFaultsWhileClosing(t *testing.T) {
-	t.Parallel()
-	eachFault(t, func(t *testing.T) (*site, func() recommender.Source, func()) {
-		s := newSite(t, gitops.GitLab, fleet)
+	s := quick(t, fleet)
+	s.run(modest(), bot.Opened)
+	s.eachFault(func() recommender.Source { return needs("2", "2Gi") }, func() {
+		equal(t, "remarks on the closing", strings.Count(s.item(1).Body, "snug closed this"), 1)
 		s.run(modest(), bot.Opened)
-		return s, func() recommender.Source { return needs("2", "2Gi") }, func() {
-			equal(t, "remarks on the closing", strings.Count(s.item(1).Body, "snug closed this"), 1)
-			equal(t, "branch", s.Tip(t, branch), "")
-			s.run(modest(), bot.Opened)
-		}
 	})
 }
 
@@ -163,6 +174,10 @@ func TestNoCommitIsLost(t *testing.T) {
 		for _, before := range []string{"/merge_requests", "/git-receive-pack"} {
 			s := newSite(t, gitops.GitLab, files{file: api("2000m", "320Mi")})
 			s.run(modest(), bot.Opened)
+			if cpu == "2" {
+				s.run(needs(cpu, "320Mi"), bot.Closed)
+				s.ahead = time.Hour
+			}
 			clone := s.Clone(t, branch)
 			lab.Git(t, clone, "commit", "--allow-empty", "--message=By hand")
 			var once sync.Once
@@ -191,24 +206,24 @@ func TestNothingToDoIsCheap(t *testing.T) {
 		wanted = append(wanted, fmt.Sprintf("team%d app%d 300m 320Mi", i%20, i))
 	}
 	content := files{
-		file: oversized, "apps/web.yaml": deployment("shop", "web", "1000m", "1Gi"), "apps/rest.yaml": strings.Join(manifests, "---\n"),
+		file: oversized, "apps/web.yaml": deployment("shop", "web", "1000m", "1Gi"),
 		".snug.yaml": "pullRequests: {overview: true, labels: [sizing]}",
 	}
 	on(t, []gitops.Forge{gitops.GitHub}, content, func(t *testing.T, s *site) {
-		source := func() recommender.Source {
-			return vpas(append([]string{"shop api 300m 320Mi", "shop web 300m 320Mi"}, wanted...)...)
-		}
-		s.run(source(), bot.Opened, bot.Opened)
+		two := []string{"shop api 300m 320Mi", "shop web 300m 320Mi"}
+		s.run(vpas(two...), bot.Opened, bot.Opened)
 		s.Merge(t, 1)
 		s.Close(t, 2)
+		s.ahead = time.Hour
+		s.run(vpas(two...), bot.Declined)
+		s.Commit(t, "main", files{"apps/rest.yaml": strings.Join(manifests, "---\n")})
 		// All are snug's own, and recent enough to be read.
 		for i := range old - 2 {
 			item, at := s.item(1+i%2), fakeforge.Now().Add(-time.Duration(i+1)*time.Hour)
 			item.Closed, item.Updated = at, at
 			s.fake.Seed(item)
 		}
-		s.run(source(), bot.Declined)
-		calls, _ := s.Calls(func() { s.idle(source(), bot.Declined) })
+		calls, _ := s.Calls(func() { s.idle(vpas(append(two, wanted...)...), bot.Declined) })
 		if t.Logf("%d requests", len(calls)); len(calls) >= 50 {
 			t.Errorf("made %d requests, want under 50", len(calls))
 		}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/snugbot/snug/bot"
 	"github.com/snugbot/snug/e2e/internal/lab"
@@ -33,24 +34,26 @@ func TestOpenKeepUpdateAndClose(t *testing.T) {
 
 		s.idle(vpas(), bot.Held)
 		s.run(needs("2", "2Gi"), bot.Closed)
-		equal(t, "branches after closing", s.branches(), before)
-		s.run(needs("600m", "640Mi"), bot.Opened)
+		equal(t, "the next branch", s.run(needs("600m", "640Mi"), bot.Opened).PullRequests[0].Branch, branch)
+		s.run(needs("2", "2Gi"), bot.Closed)
+		s.ahead = time.Hour
+		s.run(needs("2", "2Gi"))
+		equal(t, "branches a while after closing", s.branches(), before)
 	})
 }
 
 func TestAPersonsCommitStays(t *testing.T) {
-	on(t, servers, fleet, func(t *testing.T, s *site) {
-		pull := s.opened()
-		tip := s.Commit(t, branch, files{"NOTES.md": "Checked.\n"})
-		s.idle(needs("600m", "640Mi"), bot.Held)
-		s.idle(needs("2", "2Gi"), bot.Held)
+	s := quick(t, fleet)
+	pull := s.opened()
+	tip := s.Commit(t, branch, files{"NOTES.md": "Checked.\n"})
+	s.idle(needs("600m", "640Mi"), bot.Held)
+	s.idle(needs("2", "2Gi"), bot.Held)
 
-		s.Close(t, pull.Number)
-		next := s.run(needs("4", "4Gi"), bot.Opened).PullRequests[0]
-		equal(t, "the next branch", next.Branch, branch+"_2")
-		equal(t, "the person's branch", s.Tip(t, branch), tip)
-		s.idle(needs("4", "4Gi"), bot.Unchanged)
-	})
+	s.Close(t, pull.Number)
+	next := s.run(needs("4", "4Gi"), bot.Opened).PullRequests[0]
+	equal(t, "the next branch", next.Branch, branch+"_2")
+	equal(t, "the person's branch", s.Tip(t, branch), tip)
+	s.idle(needs("4", "4Gi"), bot.Unchanged)
 }
 
 func TestARejectionIsRemembered(t *testing.T) {
@@ -65,6 +68,26 @@ func TestARejectionIsRemembered(t *testing.T) {
 		s.run(needs("4", "4Gi"), bot.Opened)
 		says(t, s.only().Body, "declined in [pull request 1](<"+pull.URL+">)")
 	})
+}
+
+// Gitea would take the new pull request for one of the deleted branch, and close it.
+func TestABranchThatWasJustDeletedIsNotMadeAgain(t *testing.T) {
+	s := quick(t, fleet)
+	s.opened()
+	s.DeleteBranch(t, branch)
+	equal(t, "branch", s.run(needs("4", "4Gi"), bot.Opened).PullRequests[0].Branch, branch+"_2")
+}
+
+func TestADeclinedBranchStays(t *testing.T) {
+	s := quick(t, fleet)
+	s.opened()
+	s.run(needs("2", "2Gi"), bot.Closed)
+	s.fake.Lock()
+	s.fake.Item(1).Closed = time.Now().Add(-time.Minute)
+	s.fake.Unlock()
+	s.Close(t, s.opened().Number)
+	s.ahead = time.Hour
+	s.idle(modest(), bot.Declined)
 }
 
 func TestAnUpdateDoesNotBringBackWhatWasDeclined(t *testing.T) {
@@ -124,15 +147,14 @@ func TestAnUntrustedMarkerIsLeftAlone(t *testing.T) {
 }
 
 func TestSomeoneElsesMarkerMeansNothing(t *testing.T) {
-	on(t, servers, fleet, func(t *testing.T, s *site) {
-		body := s.opened().Body
-		s.run(needs("2", "2Gi"), bot.Closed)
-		s.Commit(t, branch, files{"NOTES.md": "Mine.\n"})
-		forged := s.OpenPull(t, branch, body)
-		says(t, s.idle(modest(), bot.Held).PullRequests[0].Detail, "another account")
-		s.Close(t, forged)
-		s.run(modest(), bot.Opened)
-	})
+	s := quick(t, fleet)
+	body := s.opened().Body
+	s.run(needs("2", "2Gi"), bot.Closed)
+	s.Commit(t, branch, files{"NOTES.md": "Mine.\n"})
+	forged := s.OpenPull(t, branch, body)
+	says(t, s.idle(modest(), bot.Held).PullRequests[0].Detail, "another account")
+	s.Close(t, forged)
+	s.run(modest(), bot.Opened)
 }
 
 func TestNotesAroundTheTextStay(t *testing.T) {

@@ -43,31 +43,28 @@ func messages(result bot.Result) (all string) {
 }
 
 func TestTheQuietTimeHoldsOnlyDecreases(t *testing.T) {
-	on(t, servers, fleet, func(t *testing.T, s *site) {
-		s.Merge(t, s.opened().Number)
-		s.run(modest())
-		equal(t, "the merged branch", s.Tip(t, branch), "")
-		says(t, fmt.Sprint(reasons(s.idle(needs("100m", "128Mi")))), "quiet-time")
-		s.run(needs("100m", "640Mi"), bot.Opened)
-		equal(t, "file", s.Read(t, branch, file), api("300m", "640Mi"))
-		s.ahead = 8 * day
-		s.run(needs("100m", "640Mi"), bot.Updated)
-		equal(t, "file", s.Read(t, branch, file), api("100m", "640Mi"))
-	})
+	s := quick(t, fleet)
+	s.Merge(t, s.opened().Number)
+	s.run(modest())
+	says(t, fmt.Sprint(reasons(s.idle(needs("100m", "128Mi")))), "quiet-time")
+	s.run(needs("100m", "640Mi"), bot.Opened)
+	equal(t, "file", s.Read(t, branch, file), api("300m", "640Mi"))
+	s.ahead = 8 * day
+	s.run(needs("100m", "640Mi"), bot.Updated)
+	equal(t, "file", s.Read(t, branch, file), api("100m", "640Mi"))
 }
 
 func TestARevertIsAFloor(t *testing.T) {
-	on(t, servers, fleet, func(t *testing.T, s *site) {
-		s.Merge(t, s.opened().Number)
-		s.Commit(t, "main", fleet)
-		s.ahead = 30 * day
-		equal(t, "reasons", reasons(s.run(modest())), []workload.Reason{workload.Reverted, workload.Reverted})
-		// The 90 days count from when the revert was seen.
-		s.ahead = 119 * day
-		s.idle(modest())
-		s.ahead = 121 * day
-		s.run(modest(), bot.Opened)
-	})
+	s := quick(t, fleet)
+	s.Merge(t, s.opened().Number)
+	s.Commit(t, "main", fleet)
+	s.ahead = 30 * day
+	equal(t, "reasons", reasons(s.run(modest())), []workload.Reason{workload.Reverted, workload.Reverted})
+	// The 90 days count from when the revert was seen.
+	s.ahead = 119 * day
+	s.idle(modest())
+	s.ahead = 121 * day
+	s.run(modest(), bot.Opened)
 }
 
 func TestAmountsThatAPersonCopiesCountAsMerged(t *testing.T) {
@@ -93,9 +90,9 @@ func TestAnOOMKillRestoresADecrease(t *testing.T) {
 		first := s.run(s.history(false, "api"), bot.Opened).PullRequests[0]
 		s.Merge(t, first.Number)
 		says(t, s.Read(t, "main", file), "memory: 1Gi\n", "{memory: 1Gi}")
-		s.ahead = 2 * day
-		s.run(s.history(false, "api"))
+		s.idle(s.history(false, "api"))
 
+		s.ahead = 2 * day
 		s.run(s.history(true, "api"), bot.Opened)
 		restore := s.only()
 		equal(t, "title", restore.Title, "Restore shop/api: memory 1Gi → 2Gi")
@@ -106,6 +103,12 @@ func TestAnOOMKillRestoresADecrease(t *testing.T) {
 		s.Merge(t, restore.Number)
 		s.ahead = 40 * day
 		says(t, messages(s.run(s.history(false, "api"))), "had to restore it")
+		equal(t, "the merged branch", s.Tip(t, branch), "")
+
+		// A raise is noted in a pull request that is merged.
+		s.Commit(t, "main", files{file: api("2000m", "4Gi")})
+		s.run(s.history(false, "api"))
+		s.idle(s.history(false, "api"))
 	})
 }
 
@@ -158,6 +161,8 @@ func TestWithACluster(t *testing.T) {
 	kube := lab.StartBareKube(t)
 	kube.Kubectl(t, "", "create", "namespace", "shop")
 	kube.Kubectl(t, oversized, "apply", "-f", "-")
+	// The bot waits some seconds after a kill, which the other parts fill.
+	answered := urgentLane(t, kube)
 	live := func() recommender.Source {
 		source := modest()
 		source.Cluster = kube.Config
@@ -178,16 +183,16 @@ func TestWithACluster(t *testing.T) {
 		s.run(live())
 		says(t, strings.Join(comments(), ""), "has not taken", "a cpu request of 2, and Git says 300m")
 	})
-	t.Run("an OOM kill doesn't wait for the schedule", func(t *testing.T) { urgentLane(t, kube) })
 	kube.Kubectl(t, api("300m", "320Mi"), "apply", "-f", "-")
 	t.Run("what was freed is told once, whatever fails", func(t *testing.T) {
-		eachFault(t, func(t *testing.T) (*site, func() recommender.Source, func()) {
-			s, comments := merged(t)
-			return s, live, func() {
-				equal(t, "comments", len(comments()), 1)
-				says(t, strings.Join(comments(), ""), "has taken the new amounts", "3.4 cores", "over 2 pods")
-				s.idle(live())
-			}
+		s, comments := merged(t)
+		s.ahead = time.Hour
+		s.eachFault(live, func() {
+			equal(t, "the merged branch", s.Tip(t, branch), "")
+			equal(t, "comments", len(comments()), 1)
+			says(t, strings.Join(comments(), ""), "has taken the new amounts", "3.4 cores", "over 2 pods")
+			s.idle(live())
 		})
 	})
+	t.Run("an OOM kill doesn't wait for the schedule", answered)
 }

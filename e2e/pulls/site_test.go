@@ -89,6 +89,7 @@ type site struct {
 	t       *testing.T
 	options bot.Options
 	fake    *fakeforge.Forge // nil for a real forge
+	viewed  *gitops.Repository
 	// ahead is how far the bot's clock has been moved on.
 	ahead time.Duration
 }
@@ -109,6 +110,9 @@ func newSite(t *testing.T, forge gitops.Forge, content files) *site {
 	default:
 		dir := lab.Bare(t, content)
 		s.Repository = lab.Repository{Home: dir, URL: dir}
+	}
+	if s.fake != nil {
+		lab.Git(t, s.Home, "config", "receive.autoGc", "false") // which is one more process for each push
 	}
 	s.options = bot.Options{Roots: []string{"apps"}, Repo: gitops.Options{Repo: s.URL, Forge: forge, Credentials: gitops.Credentials{Token: s.Token}}}
 	return s
@@ -181,12 +185,15 @@ func (s *site) Read(t testing.TB, branch, file string) string {
 	return lab.Git(t, s.Home, "show", branch+":"+file)
 }
 
-// view returns the repository as the bot's account sees it.
+// view returns the forge as the bot's account sees it. Only the local one has to be opened again to show what is new.
 func (s *site) view() *gitops.Repository {
 	s.t.Helper()
-	repo := must(gitops.Open(s.t.Context(), s.options.Repo))(s.t)
-	s.t.Cleanup(func() { repo.Close() })
-	return repo
+	if s.viewed == nil || s.options.Repo.Forge == gitops.Local {
+		repo := must(gitops.Open(s.t.Context(), s.options.Repo))(s.t)
+		s.t.Cleanup(func() { repo.Close() })
+		s.viewed = repo
+	}
+	return s.viewed
 }
 
 func (s *site) pulls() []gitops.Pull { return must(s.view().Pulls(s.t.Context()))(s.t) }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -81,6 +82,15 @@ func (h Home) update(ctx context.Context, edit func(*corev1.ConfigMap)) (stored 
 // await returns a ConfigMap once it passes a test, which gets nil for a deletion. It fails only when the context ends.
 func (h Home) await(ctx context.Context, name string, test func(*corev1.ConfigMap) bool) (*corev1.ConfigMap, error) {
 	source := cache.NewListWatchFromClient(h.client.RESTClient(), "configmaps", h.namespace, fields.OneTermEqualSelector("metadata.name", name))
+	// client-go prints an error if it is stopped while it opens a watch, as it is whenever the first list passes the test.
+	open := source.WatchFuncWithContext
+	source.WatchFuncWithContext = func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		watcher, err := open(ctx, options)
+		if errors.Is(err, context.Canceled) {
+			return watch.NewProxyWatcher(nil), nil
+		}
+		return watcher, err
+	}
 	event, err := watchtools.UntilWithSync(ctx, source, &corev1.ConfigMap{}, nil, func(event watch.Event) (bool, error) {
 		if event.Type == watch.Deleted {
 			return test(nil), nil

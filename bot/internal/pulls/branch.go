@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/snugbot/snug/bot/internal/config"
 	"github.com/snugbot/snug/gitops"
@@ -64,17 +65,23 @@ func (w World) mine(branch gitops.Branch) bool {
 	return branch.Ours && slices.Contains(w.Memory.ids, branch.Trailers[ownerTrailer])
 }
 
+// coolTime is how long after a pull request has ended its branch is neither deleted nor, if it is gone, made again. Gitea
+// acts on a deletion a little later, and closes whatever the name has by then, which would look like a rejection.
+const coolTime = 10 * time.Minute
+
+func (p *Plan) cooling(branch string) bool { return p.now.Sub(p.Memory.lastEnd[branch]) < coolTime }
+
 // freeBranch returns the first of a group's branches that holds nobody else's work. It stops at an open pull request that
 // may be this bot's and can't be trusted, and returns that too: a second one would say the same.
-func (w World) freeBranch(group string) (string, *Record) {
+func (p *Plan) freeBranch(group string) (string, *Record) {
 	for attempt := 1; ; attempt++ {
-		name := w.Memory.branchName(group, attempt)
-		branch, exists := w.Branch(name)
-		record := w.Memory.onBranch[name]
+		name := p.Memory.branchName(group, attempt)
+		branch, exists := p.Branch(name)
+		record := p.Memory.onBranch[name]
 		switch {
-		case record == nil && (!exists || w.mine(branch)):
+		case record == nil && (!exists && !p.cooling(name) || p.mine(branch)):
 			return name, nil
-		case record != nil && record.Distrust != "" && record.Base == w.Base.Name && !record.elsewhere && (!branch.Ours || w.mine(branch) || record.newer):
+		case record != nil && record.Distrust != "" && record.Base == p.Base.Name && !record.elsewhere && (!branch.Ours || p.mine(branch) || record.newer):
 			return name, record
 		}
 	}

@@ -35,7 +35,8 @@ func (p *Plan) lookBack() {
 		}
 		// The branch of a declined one stays, so that it can be reopened.
 		branch, _ := p.Branch(record.Branch)
-		spent := (record.State == gitops.PullMerged || record.Marker.Withdrawn) && branch.Commit == record.Commit
+		last := record.Closed.Equal(p.Memory.lastEnd[record.Branch]) && !p.cooling(record.Branch)
+		spent := last && (record.State == gitops.PullMerged || record.Marker.Withdrawn) && branch.Commit == record.Commit
 		if spent && p.mine(branch) && branch.Trailers[amountsTrailer] == amounts(record.Marker.Moves) && !busy[record.Branch] && p.Memory.onBranch[record.Branch] == nil {
 			p.Prune, busy[record.Branch] = append(p.Prune, record.Branch), true
 		}

@@ -2,6 +2,7 @@ package pulls
 
 import (
 	"slices"
+	"time"
 
 	"github.com/snugbot/snug/gitops"
 )
@@ -15,6 +16,8 @@ type Memory struct {
 	open, ended []*Record
 	// onBranch has the first open pull request of each branch, whoever's it is.
 	onBranch map[string]*Record
+	// lastEnd has when a pull request of each branch last ended, whoever's it was.
+	lastEnd map[string]time.Time
 	// merged has the last merged move of each subject.
 	merged map[subject]past
 	// refused has the moves that people closed or took back since then, and raised all that they ever raised again.
@@ -29,8 +32,10 @@ type past struct {
 
 // Remember reads the open and then the closed pull requests of a repository. One that is listed twice has just closed.
 func Remember(pulls []gitops.Pull, bot Bot) Memory {
-	m := Memory{Bot: bot, onBranch: map[string]*Record{}, merged: map[subject]past{}, refused: map[subject][]past{}, raised: map[subject][]past{}}
-	m.ids = []string{bot.id(bot.owner(bot.Roots))}
+	m := Memory{
+		Bot: bot, ids: []string{bot.id(bot.owner(bot.Roots))}, onBranch: map[string]*Record{}, lastEnd: map[string]time.Time{},
+		merged: map[subject]past{}, refused: map[subject][]past{}, raised: map[subject][]past{},
+	}
 	last, wrote := map[int]int{}, bot.author()
 	for i, pull := range pulls {
 		last[pull.Number] = i
@@ -43,6 +48,9 @@ func Remember(pulls []gitops.Pull, bot Bot) Memory {
 		record.elsewhere = record.claim.Moves != nil && !wrote(record.claim)
 		if pull.State == gitops.PullOpen && m.onBranch[pull.Branch] == nil {
 			m.onBranch[pull.Branch] = record
+		}
+		if pull.Closed.After(m.lastEnd[pull.Branch]) {
+			m.lastEnd[pull.Branch] = pull.Closed
 		}
 		if record.Distrust != "" || record.elsewhere || pull.Base != bot.Base {
 			continue

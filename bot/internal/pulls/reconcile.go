@@ -55,9 +55,8 @@ type Step struct {
 	Forced bool
 	// Warning tells the reviewers of one that is held that it has become unsafe.
 	Warning Comment
-	// Twin says that the branch is another pull request's too, and Unseen that this run knows too little of the pull
-	// request to write to it.
-	Twin, Unseen bool
+	// Unseen says that this run knows too little of the pull request to write to it.
+	Unseen bool
 
 	group string
 	moves []Move

@@ -21,17 +21,16 @@ func (p *Plan) refusals(move Move) []past {
 func (p *Plan) refuse(step *Step) bool {
 	var last *Record
 	for _, move := range step.moves {
-		refusals := p.refusals(move)
-		i := slices.IndexFunc(refusals, func(refused past) bool {
+		refusals := slices.DeleteFunc(slices.Clone(p.refusals(move)), func(refused past) bool {
 			// A container that keeps being killed asks again after a day, and not at each run.
 			news := !move.Kill.IsZero() && (refused.Kill.IsZero() || move.Kill.After(refused.Closed.Add(day)))
-			return move.resembles(refused.Move) && !news && move.Restores <= refused.Restores
+			return !move.resembles(refused.Move) || news || move.Restores > refused.Restores
 		})
-		if i < 0 {
+		if len(refusals) == 0 {
 			return false
 		}
-		if last == nil || refusals[i].Number > last.Number {
-			last = refusals[i].Record
+		if newest := refusals[len(refusals)-1]; last == nil || newest.Number > last.Number {
+			last = newest.Record
 		}
 	}
 	for _, move := range step.moves {

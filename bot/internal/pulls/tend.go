@@ -87,11 +87,11 @@ func (p *Plan) Foreign(step Step) bool {
 
 // duplicate returns the step for the second open pull request of a group.
 func (p *Plan) duplicate(record, first *Record) Step {
-	step := Step{Action: Closed, Detail: SameAs(first), Title: record.Title, Branch: record.Branch, Record: record, Twin: record.Branch == first.Branch}
+	step := Step{Action: Closed, Detail: SameAs(first), Title: record.Title, Branch: record.Branch, Record: record}
 	branch, _ := p.Branch(record.Branch)
 	if step.Unseen = !p.covers(record); step.Unseen {
 		step.Action, step.Detail = Held, outOfScope
-	} else if !step.Twin && !branch.Ours {
+	} else if record.Branch != first.Branch && !branch.Ours {
 		step.Action, step.Detail = Held, touched
 	}
 	return step
