@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/snugbot/snug/bot"
 	"github.com/snugbot/snug/manifests/workload"
@@ -29,13 +30,18 @@ func PullRequests(out io.Writer, format string, result bot.Result, dryRun bool) 
 		p.line("A dry run: nothing was pushed.\n")
 	}
 	rows, notes, waiting := [][]string{{"ACTION", "PULL REQUEST", "TITLE"}}, false, 0
+	several := slices.ContainsFunc(result.PullRequests, func(pull bot.PullRequest) bool { return pull.Repository != result.PullRequests[0].Repository })
 	for _, pull := range result.PullRequests {
 		if pull.Action == bot.Waiting {
 			if waiting++; waiting > shownWaiting {
 				continue
 			}
 		}
-		rows = append(rows, []string{string(pull.Action), cmp.Or(pull.URL, pull.Branch), pull.Title, pull.Detail})
+		branch := pull.Branch
+		if several {
+			branch = pull.Repository + " " + branch
+		}
+		rows = append(rows, []string{string(pull.Action), cmp.Or(pull.URL, branch), pull.Title, pull.Detail})
 		notes = notes || pull.Detail != ""
 	}
 	if notes {
