@@ -85,9 +85,9 @@ func TestChartInGit(t *testing.T) {
 		{Name: "values leave", Objects: chart("valuesFiles: [../x]"), Files: files, Error: "the path ../x leads out of the repository"},
 		{Name: "missing chart", Objects: chart("") + fleet(""), Error: "there is no chart at charts/web"},
 		{Name: "another repository", Objects: chart("") + library, Files: files, Want: released(func(r *roots.Root) { r.Path = "fetched/charts/web" }),
-			Fetches: []roots.Remote{{Kind: roots.GitTree, URL: "https://bot:secret@git.example.com/acme/lib", Name: "web", Alias: "fleet", Version: "v1", Path: "charts/web"}}},
+			Fetches: []roots.Remote{{Kind: roots.GitTree, URL: "https://bot:secret@git.example.com/acme/lib", Name: "./charts/web", Alias: "fleet", Version: "v1", Path: "charts/web"}}},
 		{Name: "neither source nor path", Objects: chart(""), Want: released(func(r *roots.Root) { r.Path = "fetched/charts/web" }),
-			Fetches: []roots.Remote{{Kind: roots.GitTree, Name: "web", Alias: "fleet", Path: "charts/web"}}},
+			Fetches: []roots.Remote{{Kind: roots.GitTree, Name: "./charts/web", Alias: "fleet", Path: "charts/web"}}},
 	})
 }
 

@@ -25,7 +25,7 @@ func (r *Renderer) Mount(ctx context.Context, remote roots.Remote) (string, erro
 		address, _, _ := strings.Cut(remote.URL, "?")
 		name = strings.TrimSuffix(path.Base(address[strings.LastIndex(address, "@")+1:]), ".git")
 	}
-	name = unsafeInKey.ReplaceAllString(name, "-")
+	name = unsafeInKey.ReplaceAllString(path.Base(name), "-")
 	dir := files.RemoteDir(fmt.Sprintf("%.6x_%s", sha256.Sum256(fmt.Appendf(nil, "%#v", remote)), name))
 	if r.Local {
 		return dir, nil
