@@ -159,8 +159,13 @@ func (g *growth) add(unit *Unit) {
 	if g.Expander == nil {
 		return
 	}
+	again := unit.Parent != nil && repeats(unit.Root, unit.Parent.Root)
 	for i, object := range unit.Objects {
-		g.objects.Add(object)
+		if again {
+			g.objects.Prefer(object)
+		} else {
+			g.objects.Add(object)
+		}
 		if !g.Expander.Carries(object) {
 			continue
 		}
@@ -169,15 +174,24 @@ func (g *growth) add(unit *Unit) {
 			// Other clusters may each have an object of this name.
 			id = unit.ID + " " + id
 		}
+		x := &expansion{growth: g, id: id, parent: unit, carrier: i}
 		if !g.expanded[id] {
-			g.expanded[id] = true
-			g.waiting = append(g.waiting, &expansion{growth: g, id: id, parent: unit, carrier: i})
+			g.expanded[id], g.waiting = true, append(g.waiting, x)
+		} else if at := slices.IndexFunc(g.waiting, func(w *expansion) bool { return again && w.id == id && w.parent == unit.Parent }); at >= 0 {
+			g.waiting[at] = x
 		}
 	}
 }
 
+// repeats reports whether a root is its parent's folder once more, as the one that Flux bootstraps is. The cluster has
+// the objects of the second render, with its variables and patches.
+func repeats(root, parent roots.Root) bool {
+	return root.Path != "" && root.Path == parent.Path && root.Chart == nil && parent.Chart == nil && root.Foreign == parent.Foreign
+}
+
 // next returns the units to render now. A carrier that refers to an object which isn't there yet waits while others
 // can go on, since they may render it: those that miss the fewest go first. Charts wait longest: they seldom do.
+// One that repeats its parent goes before all, since it may change them.
 func (g *growth) next() []*Unit {
 	fewest := math.MaxInt
 	for _, x := range g.waiting {
@@ -186,6 +200,7 @@ func (g *growth) next() []*Unit {
 		}
 	}
 	for _, due := range []func(*expansion) bool{
+		func(x *expansion) bool { return len(x.roots) == 1 && repeats(x.roots[0], x.parent.Root) },
 		func(x *expansion) bool { return len(x.missed) == 0 },
 		func(x *expansion) bool { return !x.isChart() && len(x.missed) == fewest },
 		func(*expansion) bool { return true },

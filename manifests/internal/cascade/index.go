@@ -33,6 +33,12 @@ func (x Index) Add(objects ...workload.Object) {
 	}
 }
 
+// Prefer puts an object in the index, before the others of its name.
+func (x Index) Prefer(object workload.Object) {
+	key := KeyOf(object).anywhere()
+	x[key] = slices.Insert(x[key], 0, object)
+}
+
 // All returns the objects of a name: those in its namespace, or else those that fit because a namespace is unknown.
 func (x Index) All(key Key) []workload.Object {
 	fitting := slices.DeleteFunc(slices.Clone(x[key.anywhere()]), func(object workload.Object) bool { return !object.Ref().Fits(key.Ref) })
