@@ -27,12 +27,6 @@ type collector struct {
 	sideLast bool
 }
 
-// A mapping is one among a release's values that may be all the values of another release.
-type mapping struct {
-	valuePath
-	keys []string
-}
-
 type addedKey struct {
 	to      *[]*valuePath
 	release *render.Release
@@ -64,8 +58,6 @@ func (l *Locator) collect(unit *cascade.Unit) *collector {
 var (
 	blockKey = regexp.MustCompile(`(?i)resources?(requirements|spec)?$|^(size|sizing|compute)$`)
 	sideKey  = regexp.MustCompile(`(?i)(request|limit)s?$`)
-	// valuesKey matches the keys under which a chart may take the values of another.
-	valuesKey = regexp.MustCompile(`(?i)values(object|inline)?$`)
 	// containerKeys are those beside which a chart may take a block that its defaults don't mention.
 	containerKeys = []string{"image", "resourcesPreset"}
 )
@@ -90,14 +82,14 @@ func (c *collector) walk(at block.Address, labels []string, values map[string]an
 	case len(at) == 0, slices.ContainsFunc(containerKeys, func(key string) bool { return values[key] != nil }):
 		c.addBlock(&c.absent, at.To("resources"))
 		if _, merges := values["merge"].(map[string]any); merges {
-			c.addBlock(&c.guessed, at.To("merge", "resources"))
+			c.guessBlock(at.To("merge", "resources"))
 		}
 	default:
 		c.guessNamed(at, values)
 	}
 	keys := slices.Sorted(maps.Keys(values))
 	if len(at) > 0 && (len(keys) > 0 || valuesKey.MatchString(labels[len(labels)-1])) {
-		c.addMapping(at, keys)
+		c.addMapping(at, keys, false)
 	}
 	for _, key := range keys {
 		if key == "global" {
@@ -148,44 +140,6 @@ func (c *collector) entry(at block.Address, labels []string, value any) {
 	case string, float64:
 		if r, ok := c.amounts.match(labels, fmt.Sprint(value)); ok {
 			c.add(&c.present, at.To(key), r)
-		}
-	}
-}
-
-// valuesHeld returns the keys under which some of a list of apps hold values to hand on.
-func valuesHeld(apps []any) []string {
-	keys := map[string]bool{}
-	for _, app := range apps {
-		entries, _ := app.(map[string]any)
-		for key, value := range entries {
-			if _, isMap := value.(map[string]any); isMap && valuesKey.MatchString(key) {
-				keys[key] = true
-			}
-		}
-	}
-	return slices.Sorted(maps.Keys(keys))
-}
-
-// offer notes that an app which has no values yet may take them where its neighbours hold theirs.
-func (c *collector) offer(at block.Address, app any, keys []string) {
-	entries, isMap := app.(map[string]any)
-	for _, key := range keys {
-		if isMap && entries[key] == nil {
-			c.addMapping(at.To(key), nil)
-		}
-	}
-}
-
-func (c *collector) addMapping(at block.Address, keys []string) {
-	c.mappings = append(c.mappings, mapping{valuePath{unit: c.template.unit, release: c.template.release, address: at}, keys})
-}
-
-// handOn adds a key of another release below each mapping whose keys that release was given.
-func (c *collector) handOn(below *valuePath) {
-	for _, m := range c.mappings {
-		if !slices.ContainsFunc(m.keys, func(key string) bool { _, given := below.release.Given[key]; return !given }) {
-			c.template = m.valuePath
-			c.add(&c.absent, slices.Concat(m.address, below.address), below.resource)
 		}
 	}
 }

@@ -40,6 +40,8 @@ func isUnset(values map[string]any, keys []string) bool {
 
 // guessBlock adds a block, also in the form cpu.request if the chart has that elsewhere.
 func (c *collector) guessBlock(at block.Address) {
+	c.template.guess = at.String()
+	defer func() { c.template.guess = "" }()
 	c.addBlock(&c.guessed, at)
 	for _, slot := range workload.Slots {
 		if c.sideLast {
@@ -50,18 +52,23 @@ func (c *collector) guessBlock(at block.Address) {
 
 // guessNamed adds a block to a mapping that a workload or a container seems to be named after, by its key or its name.
 func (c *collector) guessNamed(at block.Address, values map[string]any) {
-	name, _ := values["name"].(string)
-	if last := at[len(at)-1]; !last.IntoList() {
-		name = last.Key
-	}
 	// A new key among mappings alone would be taken for one more of them.
 	isEntry := len(values) == 0 || slices.ContainsFunc(slices.Collect(maps.Values(values)), func(value any) bool {
 		_, isMap := value.(map[string]any)
 		return !isMap
 	})
-	if name = letters(name); isEntry && name != "" && strings.Contains(c.names, name) {
-		c.addBlock(&c.guessed, at.To("resources"))
+	if isEntry && bears(c.names, at[len(at)-1]) {
+		c.guessBlock(at.To("resources"))
 	}
+}
+
+// bears reports whether the letters of some names hold a hop's key, or the name of the item that it leads to.
+func bears(names string, hop block.Hop) bool {
+	name := hop.Key
+	if hop.IntoList() {
+		name, _ = hop.Enter(map[string]any{hop.Key: hop.List})["name"].(string)
+	}
+	return letters(name) != "" && strings.Contains(names, letters(name))
 }
 
 var separators = strings.NewReplacer("-", "", "_", "", ".", "")

@@ -17,6 +17,8 @@ type valuePath struct {
 	address  block.Address
 	resource workload.Resource
 	reaches  []workload.Field
+	// guess is the same for the keys of one guessed block, which are kept or dropped together.
+	guess string
 }
 
 // valuePaths returns the keys that could set each field in the charts of its unit, the best first.
@@ -109,13 +111,16 @@ func endsInSlot(address block.Address) bool {
 
 // probePaths hands quantities straight to the charts, and returns the key that wins for each field.
 func (l *Locator) probePaths(ctx context.Context, paths []*valuePath) (map[workload.Field]*valuePath, error) {
+	if len(paths) == 0 {
+		return map[workload.Field]*valuePath{}, nil
+	}
 	texts := map[*valuePath]string{}
 	for i, path := range paths {
 		texts[path] = probeText(i, path.resource)
 	}
-	delta, err := sift(ctx, l, paths, nil, func(some []*valuePath) (cascade.Edits, error) {
+	edits := func(some [][]*valuePath) (cascade.Edits, error) {
 		values := map[string]map[string]map[string]any{}
-		for _, path := range some {
+		for _, path := range slices.Concat(some...) {
 			if values[path.unit.ID] == nil {
 				values[path.unit.ID] = map[string]map[string]any{}
 			}
@@ -126,13 +131,42 @@ func (l *Locator) probePaths(ctx context.Context, paths []*valuePath) (map[workl
 			path.address.Set(releases[path.release.Name], texts[path])
 		}
 		return cascade.Edits{Values: values}, nil
-	})
-	winners, reached := map[workload.Field]*valuePath{}, reach(delta)
-	for _, path := range paths {
-		path.reaches = reached[texts[path]]
-		for _, field := range path.reaches {
-			winners[field] = path
+	}
+	winners := map[workload.Field]*valuePath{}
+	// Units don't depend on each other here, so the search for a key that breaks one renders that one alone.
+	for queue := [][][]*valuePath{runs(paths, func(a, b *valuePath) bool { return a.unit == b.unit })}; len(queue) > 0; queue = queue[1:] {
+		units := queue[0]
+		probed := slices.Concat(units...)
+		batch := [][]*valuePath{probed}
+		if len(units) == 1 {
+			batch = runs(probed, func(a, b *valuePath) bool { return a.guess != "" && a.guess == b.guess })
+		}
+		delta, err := sift(ctx, l, batch, nil, edits)
+		if err != nil {
+			return nil, err
+		}
+		if delta.Units == nil && len(units) > 1 {
+			queue = append(queue, units[:len(units)/2], units[len(units)/2:])
+		}
+		reached := reach(delta)
+		for _, path := range probed {
+			path.reaches = reached[texts[path]]
+			for _, field := range path.reaches {
+				winners[field] = path
+			}
 		}
 	}
-	return winners, err
+	return winners, nil
+}
+
+// runs cuts a list wherever two neighbours don't belong together.
+func runs(paths []*valuePath, together func(a, b *valuePath) bool) [][]*valuePath {
+	var all [][]*valuePath
+	for i, path := range paths {
+		if i == 0 || !together(paths[i-1], path) {
+			all = append(all, nil)
+		}
+		all[len(all)-1] = append(all[len(all)-1], path)
+	}
+	return all
 }
