@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -31,6 +32,8 @@ func (o Options) load(ctx context.Context, repo snapshot, in inputs) (*manifests
 	}
 	if options.Roots, options.Values = o.deployed(in.bound); len(options.Roots) == 0 {
 		options.Live = deployers.Discover()
+	} else if len(options.Roots) == 1 && path.Clean(options.Roots[0]) == "." {
+		options.Release = cmp.Or(o.Release, repo.name())
 	}
 	for _, recommendation := range in.reading.Recommendations {
 		options.Measured = append(options.Measured, recommendation.Ref)

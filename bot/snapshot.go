@@ -6,6 +6,11 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/snugbot/snug/gitops"
 )
@@ -28,6 +33,18 @@ func (s snapshot) close() {
 		// It fails only to remove a temporary folder, which spoils no result.
 		_ = s.source.Close()
 	}
+}
+
+// name is that of the repository's top folder, if a release can have it.
+func (s snapshot) name() string {
+	name := strings.TrimSuffix(path.Base(s.origin), ".git")
+	if s.checkout != nil {
+		name = filepath.Base(s.checkout.Dir())
+	}
+	if len(validation.IsDNS1123Label(name)) > 0 {
+		return ""
+	}
+	return name
 }
 
 func (o Options) snapshot(ctx context.Context) (snapshot, error) {

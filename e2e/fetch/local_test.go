@@ -17,6 +17,7 @@ func TestLocalCopies(t *testing.T) {
 	linked := chartFolder(t, "3.0.0")
 	write(t, linked, "vendor/common/values.yaml", []byte("shared"))
 	check(t, os.Symlink("vendor", filepath.Join(linked, "charts")))
+	check(t, os.Symlink(write(t, t.TempDir(), "LICENSE", []byte(secret)), filepath.Join(linked, "LICENSE")))
 	f.Local = map[string]string{"web": chartFolder(t, "1.0.0"), "source": write(t, t.TempDir(), "a.tgz", packed(t, "2.0.0")), "base": linked}
 	check(t, f.Check())
 

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"testing/fstest"
 
@@ -60,6 +61,9 @@ func readCopy(name string) (fstest.MapFS, error) {
 	return files, readFolder(root.FS(), ".", files)
 }
 
+// document matches the files that no render needs. Charts that share a repository link to its licence.
+var document = regexp.MustCompile(`^(LICEN[CS]E|NOTICE|OWNERS|README|CHANGELOG)\b`)
+
 func readFolder(from fs.FS, dir string, into fstest.MapFS) error {
 	entries, err := fs.ReadDir(from, dir)
 	if err != nil {
@@ -69,6 +73,8 @@ func readFolder(from fs.FS, dir string, into fstest.MapFS) error {
 		name := path.Join(dir, item.Name())
 		info, err := fs.Stat(from, name)
 		switch {
+		case err != nil && document.MatchString(item.Name()):
+			err = nil
 		case err != nil:
 			return fmt.Errorf("%w: a link must lead to something in the folder, so give the .tgz file of helm package instead", err)
 		case len(into) > maxChartFiles:
