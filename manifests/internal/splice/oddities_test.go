@@ -5,6 +5,7 @@ import "testing"
 // oddities are layouts that few people write and that are easy to get wrong.
 var oddities = []example{
 	{"tagged text among quoted keys", `{"cpu": !own 1m}`, set("cpu=2m"), `{"cpu": !own 2m}`},
+	{"tagged text that needs quotes", "a: !own\nb: !own x\n", set("a= ", "b=c: d"), "a: !own \" \"\nb: !own \"c: d\"\n"},
 	{"a list below a dash, among flush lists", "l:\n- &a []\n-\n  []\n", set("l.0.+=x", "l.1.+=x"), "l:\n- &a\n  - x\n-\n  - x\n"},
 	{"a pair without braces or value", "[a: ]", set("+=x"), "[a: , x ]"},
 	{"keys that end like syntax", "- {-}\n- {a:}\n", set("0.k=x", "1.k=x"), "- {-, k: x}\n- {a:, k: x}\n"},

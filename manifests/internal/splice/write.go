@@ -171,7 +171,7 @@ func (w *writer) scalar(v Value, key string, inFlow bool) string {
 	switch {
 	case v.isNull():
 		return "null"
-	case copied && fitsPlain(v.text, inFlow), v.source == nil && v.tag != yaml.NodeTagString:
+	case copied && fitsPlain(v.text, inFlow), v.source == nil && v.tag != yaml.NodeTagString && strings.HasPrefix(v.tag, "!!"):
 		return v.text
 	case quote != 0:
 		return quoted(v.text, quote)
