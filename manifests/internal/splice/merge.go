@@ -22,7 +22,8 @@ func (e *editor) merge(value *yaml.Node, m merger, at slot) {
 	}
 	for _, source := range mergeSources(value) {
 		given := e.mergeSource(source, m, at)
-		for i, entry := range given.entries {
+		// Of equal keys in one map the last wins, and of several maps the first.
+		for i, entry := range slices.Backward(given.entries) {
 			if m.merged[entry.Key] == nil {
 				m.merged[entry.Key] = given.child(i)
 			}

@@ -17,6 +17,8 @@ var oddities = []example{
 	{"a tag after a bracket", "[!!int 1]", set("0=2m"), "[2m]"},
 	{"a comment in a replaced list", "{a: [b, # c\n  d]}", set("a=x"), "{a: x # c\n  }"},
 	{"an escaped emoji in JSON", `{"\ud83d\ude00":"é\"\uD83D\uDE00","cpu":"1m"}`, set("cpu=2m", "😀=x"), `{"\ud83d\ude00":"x","cpu":"2m"}`},
+	{"a comment that touches a bracket", "a: {}# none\n", set("a.b=x"), "a: # none\n  b: x\n"},
+	{"a merged map has a key twice", "a: &a {k: x, k: z}\nb: {<<: *a}\nc: x\n", set("c=z"), "a: &a {k: x, k: z}\nb: {<<: *a}\nc: z\n"},
 	{"explicit key", "? a\n: x\n", set("a=z", "b=z"), "? a\n: z\nb: z\n"},
 }
 

@@ -168,7 +168,7 @@ func (e *editor) mapping(n *yaml.Node, want *Value, at slot) {
 	}
 	var added []Entry
 	for _, entry := range want.entries {
-		if given := merged[entry.Key]; !own[entry.Key] && (given == nil || !equal(given, &entry.Value)) {
+		if given, same := merged[entry.Key], wanted[entry.Key]; !own[entry.Key] && (given == nil || !equal(given, same[len(same)-1])) {
 			added = append(added, entry)
 		}
 	}

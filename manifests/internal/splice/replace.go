@@ -141,7 +141,12 @@ func (e *editor) replacePair(value *yaml.Node, entries Value, at slot) {
 // spliceLines puts the first line of text in place of old, and the others below, so a trailing comment keeps its line.
 func (e *editor) spliceLines(old span, text string, open bool) {
 	first := strings.IndexByte(text+"\n", '\n')
-	e.splice(old.start, old.end, text[:first])
+	line := text[:first]
+	// The parser lets a comment touch a quote or a bracket, but not plain text.
+	if e.peek(old.end) == '#' {
+		line += " "
+	}
+	e.splice(old.start, old.end, line)
 	e.insertLines(e.lineEnd(old.end), text[first:], open)
 }
 
