@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -15,6 +16,8 @@ import (
 const (
 	requestTimeout = 30 * time.Second
 	maxRedirects   = 5
+	// maxReply is a page of a hundred pull requests with the longest bodies that GitLab takes, and some more.
+	maxReply = 128 << 20
 )
 
 // newClient returns a client for a forge's API that signs in, waits out rate limits and turns a refusal into an error.
@@ -55,9 +58,12 @@ func (s signedIn) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	reply, err := s.next.RoundTrip(request)
 	if err == nil {
+		reply.Body = http.MaxBytesReader(nil, reply.Body, maxReply)
 		_, err = peek(reply)
 	}
-	if err != nil {
+	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
+		return nil, fmt.Errorf("a reply of %s is larger than %d MiB: check --forge-url", request.URL.Host, maxReply>>20)
+	} else if err != nil {
 		return nil, fmt.Errorf("can't reach %s://%s: %w: check the network and --forge-url", request.URL.Scheme, request.URL.Host, err)
 	}
 	return reply, nil

@@ -27,6 +27,8 @@ const (
 	requestTimeout = 150 * time.Second
 	// atOnce is the number of requests in flight.
 	atOnce = 4
+	// maxReply bounds what is in memory at once. A query with a larger reply is halved.
+	maxReply = 64 << 20
 )
 
 // Options say how to reach Prometheus. recommender.Prometheus describes the fields.
@@ -137,7 +139,7 @@ func proxied(o Options, cluster *rest.Config) (*url.URL, http.RoundTripper, erro
 	return address.JoinPath("api/v1/namespaces", parts[1], "services", parts[2], "proxy", parts[3]), next, nil
 }
 
-// complete names the tenant, and asks Thanos and VictoriaMetrics to fail rather than answer in part.
+// complete names the tenant, bounds the reply, and asks Thanos and VictoriaMetrics to fail rather than answer in part.
 type complete struct {
 	next   http.RoundTripper
 	tenant string
@@ -154,5 +156,9 @@ func (c complete) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.Header.Set("X-Scope-OrgID", c.tenant)
 		request.Header.Set("Thanos-Tenant", c.tenant)
 	}
-	return c.next.RoundTrip(request)
+	reply, err := c.next.RoundTrip(request)
+	if err == nil {
+		reply.Body = http.MaxBytesReader(nil, reply.Body, maxReply)
+	}
+	return reply, err
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 
@@ -17,7 +18,7 @@ var errRedirect = errors.New("it redirects, perhaps to a login page; give the ad
 func tooMuch(err error) bool {
 	refusal, ok := errors.AsType[*v1.Error](err)
 	if !ok {
-		return false
+		return tooLong(err)
 	}
 	// VictoriaMetrics gives the status as the type.
 	return refusal.Type == v1.ErrExec || refusal.Type == v1.ErrTimeout || refusal.Type == "422" || strings.HasSuffix(refusal.Msg, ": 422") ||
@@ -25,8 +26,16 @@ func tooMuch(err error) bool {
 		refusal.Type == v1.ErrServer && (strings.Contains(refusal.Detail, `"timeout"`) || strings.HasSuffix(refusal.Msg, ": 504"))
 }
 
+func tooLong(err error) bool {
+	_, ok := errors.AsType[*http.MaxBytesError](err)
+	return ok
+}
+
 // explain names the server, and the remedy where there is a usual one.
 func (c *Client) explain(err error) error {
+	if tooLong(err) {
+		return fmt.Errorf("%s: a reply is larger than %d MiB; check the address, or narrow the run with --workload", c.name, maxReply>>20)
+	}
 	remedy := ""
 	if transport, ok := errors.AsType[*url.Error](err); ok {
 		// Its own message repeats the whole query.
