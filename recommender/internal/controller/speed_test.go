@@ -177,18 +177,21 @@ func compare[T any](b *testing.B, unit string, measure func(*testing.B, T) float
 	})
 }
 
-// BenchmarkIngest takes one minute's samples of 10,000 containers at a time.
+// BenchmarkIngest takes a whole day's samples of 10,000 containers, since the turn of the day costs more than a minute.
 func BenchmarkIngest(b *testing.B) {
+	const minutes = 24 * 60
 	apps := newApps(10_000, 100)
 	compare(b, "ns/sample", func(b *testing.B, start func() sampler) float64 {
 		sample := start()
 		at := sample.fill(2)
 		b.ReportAllocs()
 		for b.Loop() {
-			at = at.Add(time.Minute)
-			sample(at)
+			for range minutes {
+				at = at.Add(time.Minute)
+				sample(at)
+			}
 		}
-		return float64(b.Elapsed().Nanoseconds()) / float64(b.N*len(apps))
+		return float64(b.Elapsed().Nanoseconds()) / float64(b.N*minutes*len(apps))
 	},
 		func() sampler { return snugSampler(register(b, trim(apps))) },
 		func() sampler { return upstreamSampler(b, registerUpstream(b, apps), apps) })
